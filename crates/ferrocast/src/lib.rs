@@ -1,0 +1,1 @@
+//! A fast optimizing compiler from LLVM IR to GPU code.

@@ -1,1 +1,39 @@
-//! The intermediate representation.
+//! The intermediate representation: everything that LLVM IR can say, in flat arrays.
+//!
+//! A [`Module`] owns pools of interned types, constants, strings, attributes and metadata, so
+//! equal handles mean equal things. Each function's [`Body`] owns its instructions and operands.
+//! There are no use lists: a pass records replacements in a [`Substitution`] and sweeps once.
+
+mod attributes;
+mod body;
+mod cfg;
+mod constants;
+mod diagnostic;
+mod dominators;
+mod globals;
+mod instruction;
+mod intrinsic;
+mod layout;
+mod metadata;
+mod module;
+mod pool;
+mod substitution;
+mod types;
+mod value;
+
+pub use attributes::*;
+pub use body::*;
+pub use cfg::*;
+pub use constants::*;
+pub use diagnostic::*;
+pub use dominators::*;
+pub use globals::*;
+pub use instruction::*;
+pub use intrinsic::*;
+pub use layout::*;
+pub use metadata::*;
+pub use module::*;
+pub use pool::*;
+pub use substitution::*;
+pub use types::*;
+pub use value::*;

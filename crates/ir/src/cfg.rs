@@ -1,0 +1,108 @@
+//! The control-flow graph of a body, as it was when the graph was built.
+
+use crate::{Block, Body};
+
+/// A list of items for each key, in two flat arrays.
+#[derive(Clone, Default)]
+pub struct Groups<T> {
+    starts: Vec<u32>,
+    items: Vec<T>,
+}
+
+impl<T: Copy> Groups<T> {
+    /// Groups pairs by their keys, which are below `keys`, keeping their order.
+    pub fn new(keys: usize, pairs: &[(u32, T)]) -> Self {
+        let mut starts = vec![0u32; keys + 1];
+        for &(key, _) in pairs {
+            starts[key as usize] += 1;
+        }
+        let mut total = 0;
+        for start in &mut starts {
+            total += *start;
+            *start = total;
+        }
+        let mut items: Vec<T> = pairs.iter().map(|pair| pair.1).collect();
+        for &(key, item) in pairs.iter().rev() {
+            starts[key as usize] -= 1;
+            items[starts[key as usize] as usize] = item;
+        }
+        Self { starts, items }
+    }
+
+    /// The items of `key`; none if it is beyond the keys.
+    #[inline]
+    pub fn get(&self, key: usize) -> &[T] {
+        match self.starts.get(key..key + 2) {
+            Some(&[start, end]) => &self.items[start as usize..end as usize],
+            _ => &[],
+        }
+    }
+}
+
+/// Covers only the blocks that the entry reaches.
+pub struct Cfg {
+    /// Reverse postorder: but for back edges, a block comes after its predecessors.
+    pub order: Vec<Block>,
+    positions: Vec<u32>,
+    predecessors: Groups<Block>,
+}
+
+const UNREACHED: u32 = u32::MAX;
+
+impl Cfg {
+    pub fn new(body: &Body) -> Self {
+        let mut positions = vec![UNREACHED; body.blocks.len()];
+        let mut order = Vec::with_capacity(body.order.len());
+        // Successors are taken last to first, so that the first comes first in the result.
+        let mut stack = vec![(body.entry(), body.successors(body.entry()))];
+        positions[body.entry().index()] = 0;
+        while let Some((block, successors)) = stack.last_mut() {
+            match successors.rfind(|next| positions[next.index()] == UNREACHED) {
+                Some(next) => {
+                    positions[next.index()] = 0;
+                    stack.push((next, body.successors(next)));
+                }
+                None => {
+                    order.push(*block);
+                    stack.pop();
+                }
+            }
+        }
+        order.reverse();
+        let mut edges = Vec::with_capacity(order.len() * 2);
+        for (position, &block) in order.iter().enumerate() {
+            positions[block.index()] = position as u32;
+            edges.extend(body.successors(block).map(|next| (next.0, block)));
+        }
+        Self {
+            order,
+            positions,
+            predecessors: Groups::new(body.blocks.len(), &edges),
+        }
+    }
+
+    /// The source of each edge into `block`, in reverse postorder.
+    #[inline]
+    pub fn predecessors(&self, block: Block) -> &[Block] {
+        self.predecessors.get(block.index())
+    }
+
+    #[inline]
+    pub fn is_reachable(&self, block: Block) -> bool {
+        self.position(block) != UNREACHED
+    }
+
+    /// The block's place in `order`.
+    #[inline]
+    pub fn position(&self, block: Block) -> u32 {
+        *self.positions.get(block.index()).unwrap_or(&UNREACHED)
+    }
+
+    /// Whether some edge leads backwards, which it does exactly when there is a cycle.
+    pub fn has_cycle(&self) -> bool {
+        self.order.iter().any(|&block| {
+            let latest = self.predecessors(block).last();
+            latest.is_some_and(|&from| self.position(from) >= self.position(block))
+        })
+    }
+}

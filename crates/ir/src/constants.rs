@@ -283,6 +283,39 @@ impl Module {
         self.constants.intern(ty, kind)
     }
 
+    /// A constant cast. One between typed pointers that have become the same type disappears.
+    pub fn cast_expr(&mut self, op: Op, ty: Type, operand: Const) -> Const {
+        if op == Op::BitCast && self.constants[operand].ty == ty {
+            return operand;
+        }
+        self.expr(op, ty, Flags::NONE, 0, &[operand])
+    }
+
+    /// A constant `getelementptr` of a base and its indices. `in_range` is empty or two bounds.
+    pub fn address_expr(
+        &mut self,
+        source: Type,
+        flags: Flags,
+        in_range: &[i64],
+        operands: &[Const],
+    ) -> Const {
+        let type_of = |&operand: &Const| self.constants[operand].ty;
+        let ty =
+            (self.types).address_type(type_of(&operands[0]), operands[1..].iter().map(type_of));
+        let bounds: Vec<Const> = (in_range.iter())
+            .map(|&bound| self.signed_int(Type::I64, bound.into()))
+            .collect();
+        let kind = ConstKind::Expr {
+            op: Op::GetElementPtr,
+            flags,
+            detail: 0,
+            aux: source.0,
+            operands: self.constants.list(operands),
+            in_range: self.constants.list(&bounds),
+        };
+        self.constants.intern(ty, kind)
+    }
+
     /// Whether every bit of the constant is zero.
     #[inline]
     pub fn is_zero(&self, constant: Const) -> bool {

@@ -65,3 +65,20 @@ impl Default for ReadOptions<'_> {
         }
     }
 }
+
+impl ReadOptions<'_> {
+    /// Gives `module` its triple and layout, from those that its source states and these options.
+    pub fn set_target(
+        &self,
+        module: &mut crate::Module,
+        triple: &str,
+        layout: &str,
+    ) -> Result<(), String> {
+        module.triple = self.triple.unwrap_or(triple).to_owned();
+        let stated = self.data_layout.unwrap_or(layout);
+        let implied = (self.default_layout)(&module.triple).filter(|_| stated.is_empty());
+        module.layout = crate::DataLayout::parse(implied.unwrap_or(stated))?;
+        module.layout.text.truncate(stated.len());
+        Ok(())
+    }
+}

@@ -114,6 +114,20 @@ pub struct Variable {
     pub initializer: Option<Const>,
     pub is_constant: bool,
     pub externally_initialized: bool,
+    /// One more than an index into [`Self::CODE_MODELS`], or 0 if none is stated.
+    pub code_model: u8,
+    /// One bit for each of [`Self::SANITIZER_FLAGS`].
+    pub sanitizer: u8,
+}
+
+impl Variable {
+    pub const CODE_MODELS: [&str; 5] = ["tiny", "small", "kernel", "medium", "large"];
+    pub const SANITIZER_FLAGS: [&str; 4] = [
+        "no_sanitize_address",
+        "no_sanitize_hwaddress",
+        "sanitize_memtag",
+        "sanitize_address_dyninit",
+    ];
 }
 
 #[derive(Clone, Debug)]
@@ -210,6 +224,12 @@ impl Global {
 
     pub fn is_kernel(&self) -> bool {
         self.function().is_some_and(|f| f.convention.is_kernel())
+    }
+
+    /// Whether linkage or visibility alone make the global `dso_local`.
+    pub fn is_implicitly_dso_local(&self) -> bool {
+        self.linkage.is_local()
+            || self.visibility != Visibility::Default && self.linkage != Linkage::ExternWeak
     }
 
     pub fn is_removed(&self) -> bool {

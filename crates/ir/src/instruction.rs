@@ -164,6 +164,31 @@ impl Op {
         matches!(self, Self::Call | Self::Invoke | Self::CallBr)
     }
 
+    /// Whether a constant expression may have this operation.
+    pub fn is_constant_operation(self) -> bool {
+        use Op::*;
+        matches!(self, Add | Sub | Xor | Trunc)
+            || (PtrToInt..=AddrSpaceCast).contains(&self)
+            || (GetElementPtr..=ShuffleVector).contains(&self)
+    }
+
+    /// The flags that an instruction may carry; fast-math flags also need a floating-point type.
+    #[inline]
+    pub fn allowed_flags(self) -> Flags {
+        use Op::*;
+        match self {
+            Add | Sub | Mul | Shl | Trunc => Flags::NUW | Flags::NSW,
+            UDiv | SDiv | LShr | AShr => Flags::EXACT,
+            Or => Flags::DISJOINT,
+            ZExt | UiToFp => Flags::NNEG,
+            ICmp => Flags::SAMESIGN,
+            GetElementPtr => Flags::INBOUNDS | Flags::NUSW | Flags::NUW,
+            FAdd | FSub | FMul | FDiv | FRem | FNeg | FpTrunc | FpExt | FCmp | Select | Phi
+            | Call => Flags::FAST,
+            _ => Flags::NONE,
+        }
+    }
+
     #[inline]
     pub fn is_commutative(self) -> bool {
         use Op::*;

@@ -23,6 +23,8 @@ pub struct Module {
     pub attributes: Attributes,
     pub metadata: Metadata,
     pub call_sites: Pool<CallSite>,
+    /// The order in which the source lists its globals, which handles need not follow.
+    pub listing: Vec<GlobalId>,
     globals: Vec<Global>,
     by_name: FxHashMap<Symbol, GlobalId>,
     sync_scopes: Vec<Symbol>,
@@ -54,6 +56,14 @@ impl Module {
     pub fn globals(&self) -> impl DoubleEndedIterator<Item = (GlobalId, &Global)> + Clone {
         let numbered = self.globals.iter().enumerate();
         numbered.filter_map(|(at, g)| (!g.is_removed()).then_some((GlobalId(at as u32), g)))
+    }
+
+    /// The globals in the order in which they are written: those of `listing`, then the others.
+    pub fn listed_globals(&self) -> Vec<GlobalId> {
+        let mut pending: Vec<bool> = self.globals.iter().map(|g| !g.is_removed()).collect();
+        let all = (self.listing.iter().copied()).chain((0..pending.len() as u32).map(GlobalId));
+        all.filter(|id| std::mem::take(&mut pending[id.index()]))
+            .collect()
     }
 
     /// The functions that have a body.

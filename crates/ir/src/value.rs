@@ -60,6 +60,11 @@ impl Value {
         (self.0 & TAG == BLOCK).then_some(Block(self.0 & !TAG))
     }
 
+    #[inline]
+    pub fn as_meta(self) -> Option<Meta> {
+        (self.0 & TAG == META).then_some(Meta(self.0 & !TAG))
+    }
+
     /// The block that this operand is known to be.
     #[inline]
     pub fn block(self) -> Block {

@@ -142,6 +142,17 @@ impl DebugKind {
     }
 }
 
+/// How many arguments follow this operation in a `DIExpression`.
+pub fn expression_arguments(operation: u64) -> usize {
+    match operation {
+        // fragment, convert, extract_bits_sext, extract_bits_zext, bregx
+        0x1000 | 0x1001 | 0x1006 | 0x1007 | 0x92 => 2,
+        // constu, consts, plus_uconst, breg0 to breg31, regx, deref_size, tag_offset, entry_value, arg
+        0x10 | 0x11 | 0x23 | 0x70..=0x8f | 0x90 | 0x94 | 0x1002 | 0x1003 | 0x1005 => 1,
+        _ => 0,
+    }
+}
+
 /// No node has more fields than this.
 pub const MAX_FIELDS: usize = 26;
 

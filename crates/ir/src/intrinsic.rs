@@ -1,6 +1,7 @@
 //! The target-independent intrinsics that the compiler understands.
 
-use crate::spelled_enum;
+use crate::{Op, Type, Types, spelled_enum};
+use smallvec::{SmallVec, smallvec};
 
 spelled_enum! {
     /// Spelled without `llvm.` and without the suffixes that name overloaded types.
@@ -181,6 +182,42 @@ impl Intrinsic {
                 | MinimumNum
                 | MaximumNum
         )
+    }
+
+    /// The operation whose overflow this reports, and whether it is signed.
+    pub fn checked_operation(self) -> Option<(Op, bool)> {
+        Some(match self {
+            Self::SAddOverflow => (Op::Add, true),
+            Self::UAddOverflow => (Op::Add, false),
+            Self::SSubOverflow => (Op::Sub, true),
+            Self::USubOverflow => (Op::Sub, false),
+            Self::SMulOverflow => (Op::Mul, true),
+            Self::UMulOverflow => (Op::Mul, false),
+            _ => return None,
+        })
+    }
+
+    /// The types that the name of a declaration with this signature ends in.
+    pub fn overloads(
+        self,
+        types: &Types,
+        result: Type,
+        parameters: &[Type],
+    ) -> SmallVec<[Type; 3]> {
+        use Intrinsic::*;
+        match self {
+            SCmp | UCmp | LRound | LLRound | LRint | LLRint | FpToSiSat | FpToUiSat
+            | ObjectSize | MaskedLoad | MaskedGather => smallvec![result, parameters[0]],
+            PowI | Ldexp | PtrMask | MaskedStore | MaskedScatter => parameters[..2].into(),
+            Frexp => smallvec![parameters[0], types.member(result, 1).unwrap_or(result)],
+            ReduceFAdd | ReduceFMul | InvariantStart => smallvec![parameters[1]],
+            InvariantEnd => smallvec![parameters[2]],
+            MemCpy | MemCpyInline | MemMove => parameters[..3].into(),
+            MemSet | MemSetInline => smallvec![parameters[0], parameters[2]],
+            StackSave => smallvec![result],
+            Assume | NoAliasScopeDecl | UbsanTrap => smallvec![],
+            _ => parameters.iter().copied().take(1).collect(),
+        }
     }
 
     /// Whether this copies memory; the arguments are destination, source, length and volatility.

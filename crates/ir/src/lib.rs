@@ -6,11 +6,14 @@
 
 mod attributes;
 mod body;
+mod build;
 mod cfg;
 mod constants;
 mod debug_record;
 mod diagnostic;
 mod dominators;
+mod edit;
+pub mod fold;
 mod globals;
 mod instruction;
 mod intrinsic;
@@ -20,6 +23,7 @@ mod metadata;
 mod module;
 mod pool;
 mod signature;
+mod rewriter;
 mod substitution;
 mod types;
 mod typing;
@@ -28,6 +32,7 @@ mod value;
 
 pub use attributes::*;
 pub use body::*;
+pub use build::*;
 pub use cfg::*;
 pub use constants::*;
 pub use debug_record::*;
@@ -40,6 +45,7 @@ pub use layout::*;
 pub use metadata::*;
 pub use module::*;
 pub use pool::*;
+pub use rewriter::*;
 pub use substitution::*;
 pub use types::*;
 pub use typing::*;

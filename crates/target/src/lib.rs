@@ -3,8 +3,10 @@
 //! A target only states facts. Passes decide what to do with them, and the interpreter and the
 //! validator read the same tables.
 
+mod intrinsics;
 mod spaces;
 
+pub use intrinsics::*;
 pub use spaces::*;
 
 /// A family of machines that share their address spaces.

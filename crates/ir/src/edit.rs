@@ -1,0 +1,121 @@
+//! Edits of the control-flow graph that keep phis in step.
+
+use crate::{Block, Body, Cfg, Inst, Op, Type, Value};
+use smallvec::SmallVec;
+
+impl Body {
+    /// Tells the phis of `block` that what came from `old` now comes from `new`.
+    pub fn rename_predecessor(&mut self, block: Block, old: Block, new: Block) {
+        for at in 0..self.phis(block).len() {
+            let phi = self[block].insts[at];
+            for operand in self.operands_mut(phi) {
+                if *operand == old.into() {
+                    *operand = new.into();
+                }
+            }
+        }
+    }
+
+    /// The targets of `block`'s edges, each once.
+    pub fn distinct_successors(&self, block: Block) -> SmallVec<[Block; 4]> {
+        let mut successors: SmallVec<[Block; 4]> = self.successors(block).collect();
+        successors.sort_unstable();
+        successors.dedup();
+        successors
+    }
+
+    /// Updates phis after the terminator of `old` has moved to `new`.
+    pub fn move_outgoing_edges(&mut self, old: Block, new: Block) {
+        for successor in self.distinct_successors(new) {
+            self.rename_predecessor(successor, old, new);
+        }
+    }
+
+    /// Points the edges from `block` to `old` at `new`, leaving phis alone. Gives their number.
+    pub fn redirect(&mut self, block: Block, old: Block, new: Block) -> usize {
+        let operands = self.operands_mut(self.terminator(block));
+        let edges = operands
+            .iter_mut()
+            .filter(|operand| **operand == old.into());
+        edges.map(|operand| *operand = new.into()).count()
+    }
+
+    /// Leaves the phis of `block` with `edges` entries from `from`; they have at least as many.
+    pub fn limit_incoming(&mut self, block: Block, from: Block, edges: usize) {
+        for at in 0..self.phis(block).len() {
+            let mut seen = 0;
+            self.retain_incoming(self[block].insts[at], |source| {
+                seen += usize::from(source == from);
+                source != from || seen <= edges
+            });
+        }
+    }
+
+    /// Replaces a terminator by a jump to one of its targets, or by `unreachable`.
+    pub fn keep_only_edge(&mut self, block: Block, target: Option<Block>) {
+        for successor in self.distinct_successors(block) {
+            self.limit_incoming(successor, block, usize::from(Some(successor) == target));
+        }
+        let terminator = self.terminator(block);
+        let old = self[terminator];
+        match target {
+            Some(target) => self.rewrite(terminator, Inst { op: Op::Br, ..old }, &[target.into()]),
+            None => self.rewrite(
+                terminator,
+                Inst::new(Op::Unreachable, Type::VOID).at(&old),
+                &[],
+            ),
+        }
+    }
+
+    /// Makes a block that only jumps to `target`, at the source position of `like`.
+    pub fn jump_block(&mut self, target: Block, like: Value) -> Block {
+        let block = self.append_block();
+        let jump = Inst::new(Op::Br, Type::VOID).at(&self[like]);
+        self.append(block, jump, &[target.into()]);
+        block
+    }
+
+    /// Sends the edges from `sources` to `target` through one new block, and gives it.
+    pub fn funnel(&mut self, sources: &[Block], target: Block) -> Block {
+        let middle = self.jump_block(target, self.terminator(sources[0]));
+        let mut sources: SmallVec<[Block; 8]> = sources.into();
+        sources.sort_unstable();
+        for &source in &sources {
+            self.redirect(source, target, middle);
+        }
+        let is_source = |block: Block| sources.binary_search(&block).is_ok();
+        for phi in self.phis(target).to_vec() {
+            let moved = self.incoming(phi).filter(|&(_, from)| is_source(from));
+            let moved: SmallVec<[Value; 8]> =
+                moved.flat_map(|(v, from)| [v, from.into()]).collect();
+            let mut merged = moved[0];
+            if moved.iter().step_by(2).any(|&value| value != merged) {
+                merged = self.create(self[phi], &moved);
+                self.insert_before_terminator(middle, merged);
+            }
+            self.retain_incoming(phi, |from| !is_source(from));
+            self.extend_operands(phi, &[merged, middle.into()]);
+        }
+        middle
+    }
+
+    pub fn insert_before_terminator(&mut self, block: Block, value: Value) {
+        let insts = &mut self[block].insts;
+        insts.insert(insts.len() - 1, value);
+    }
+
+    /// Drops the blocks that `cfg` does not reach. Gives whether there were any.
+    pub fn remove_unreachable(&mut self, cfg: &Cfg) -> bool {
+        if cfg.order.len() == self.order.len() {
+            return false;
+        }
+        self.order.retain(|&block| cfg.is_reachable(block));
+        for &block in &cfg.order {
+            for at in 0..self.phis(block).len() {
+                self.retain_incoming(self[block].insts[at], |from| cfg.is_reachable(from));
+            }
+        }
+        true
+    }
+}

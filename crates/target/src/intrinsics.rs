@@ -1,0 +1,157 @@
+//! What a target's own intrinsics do, whether or not their declarations say so.
+
+use crate::{Arch, nvptx, spirv};
+
+/// What calling an intrinsic does besides giving its result.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Behaviour {
+    /// Nothing; it may run anywhere, any number of times.
+    Pure,
+    /// It exchanges values with other threads, and touches no memory.
+    Exchange,
+    /// It reads memory through its pointer arguments.
+    Read,
+    /// It touches memory through its pointer arguments, and keeps no pointer.
+    Update,
+}
+
+/// The families of `llvm.nvvm.` intrinsics that only compute, by the first word of the name.
+const NVVM_ARITHMETIC: &[&str] = &[
+    "add",
+    "bmsk",
+    "ceil",
+    "cos",
+    "d2f",
+    "d2i",
+    "d2ll",
+    "d2ui",
+    "d2ull",
+    "div",
+    "ex2",
+    "f2bf16",
+    "f2h",
+    "f2i",
+    "f2ll",
+    "f2tf32",
+    "f2ui",
+    "f2ull",
+    "fabs",
+    "ff2bf16x2",
+    "ff2f16x2",
+    "floor",
+    "flo",
+    "fma",
+    "fmax",
+    "fmin",
+    "fns",
+    "fshl",
+    "fshr",
+    "i2d",
+    "i2f",
+    "idp2a",
+    "idp4a",
+    "isspacep",
+    "lg2",
+    "ll2d",
+    "ll2f",
+    "lohi",
+    "mul",
+    "mul24",
+    "mulhi",
+    "neg",
+    "prmt",
+    "rcp",
+    "round",
+    "rsqrt",
+    "sad",
+    "saturate",
+    "sext",
+    "sin",
+    "sqrt",
+    "trunc",
+    "ui2d",
+    "ui2f",
+    "ull2d",
+    "ull2f",
+    "zext",
+];
+
+/// The special registers that change while a thread runs.
+const NVVM_VOLATILE_REGISTERS: &[&str] = &["clock", "globaltimer", "pm", "smid", "warpid"];
+
+fn special_register(name: &str) -> Option<&str> {
+    name.strip_prefix("llvm.nvvm.read.ptx.sreg.")
+}
+
+/// `None` means that only the declaration's attributes can be relied on.
+pub fn intrinsic_behaviour(name: &str) -> Option<Behaviour> {
+    if let Some(register) = special_register(name) {
+        let changes = NVVM_VOLATILE_REGISTERS
+            .iter()
+            .any(|r| register.starts_with(r));
+        return (!changes).then_some(Behaviour::Pure);
+    }
+    if space_query(name).is_some() {
+        return Some(Behaviour::Pure);
+    }
+    match name.strip_prefix("llvm.nvvm.")?.split('.').next()? {
+        "shfl" | "vote" | "match" | "redux" | "activemask" | "elect" | "mma" => {
+            Some(Behaviour::Exchange)
+        }
+        "ldg" | "ldu" => Some(Behaviour::Read),
+        "atomic" => Some(Behaviour::Update),
+        family => NVVM_ARITHMETIC.contains(&family).then_some(Behaviour::Pure),
+    }
+}
+
+/// The least and greatest result of an intrinsic that reports the shape of a launch.
+pub fn intrinsic_range(name: &str) -> Option<(i64, i64)> {
+    const MOST_BLOCKS: i64 = i32::MAX as i64;
+    Some(match special_register(name)? {
+        "tid.x" | "tid.y" => (0, 1023),
+        "tid.z" => (0, 63),
+        "ntid.x" | "ntid.y" => (1, 1024),
+        "ntid.z" => (1, 64),
+        "ctaid.x" => (0, MOST_BLOCKS - 1),
+        "ctaid.y" | "ctaid.z" => (0, 65534),
+        "nctaid.x" => (1, MOST_BLOCKS),
+        "nctaid.y" | "nctaid.z" => (1, 65535),
+        "laneid" => (0, 31),
+        "warpsize" => (32, 32),
+        _ => return None,
+    })
+}
+
+/// An intrinsic that asks which window a flat pointer is in.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum SpaceQuery {
+    /// Gives whether the pointer is in this space.
+    Test(u32),
+    /// Gives the pointer in the space of the result, or null if it is not in that space.
+    CastOrNull,
+}
+
+pub fn space_query(name: &str) -> Option<SpaceQuery> {
+    Some(SpaceQuery::Test(match name {
+        "llvm.nvvm.isspacep.global" => nvptx::GLOBAL,
+        "llvm.nvvm.isspacep.shared" | "llvm.amdgcn.is.shared" => nvptx::SHARED,
+        "llvm.nvvm.isspacep.shared.cluster" => nvptx::CLUSTER,
+        "llvm.nvvm.isspacep.const" => nvptx::CONSTANT,
+        "llvm.nvvm.isspacep.local" | "llvm.amdgcn.is.private" => nvptx::LOCAL,
+        _ => {
+            let is_cast = name.starts_with("llvm.spv.generic.cast.to.ptr.explicit");
+            return is_cast.then_some(SpaceQuery::CastOrNull);
+        }
+    }))
+}
+
+impl Arch {
+    /// The space that the memory of an alloca is in, whatever its pointer's type says.
+    pub fn stack_space(self) -> Option<u32> {
+        match self {
+            Self::Nvptx | Self::Amdgpu => Some(nvptx::LOCAL),
+            Self::SpirvKernel => Some(spirv::FUNCTION),
+            _ => None,
+        }
+    }
+}

@@ -1,6 +1,6 @@
 //! Takes pointers apart into a base and an offset.
 
-use ferrocast_ir::{Body, ConstKind, Module, Op, Type, TypeKind, Value, sign_extend};
+use ferrocast_ir::{Body, Build, ConstKind, Flags, Module, Op, Type, TypeKind, Value, sign_extend};
 use smallvec::SmallVec;
 
 /// How many instructions a walk from a pointer to its base passes.
@@ -163,4 +163,40 @@ pub fn alloca_size(module: &Module, body: &Body, alloca: Value) -> Option<u64> {
     has_fixed_size(module, inst.element_type()).then_some(())?;
     let count = u64::try_from(module.as_int(body.operand(alloca, 0))?).ok()?;
     module.alloc_size(inst.element_type()).checked_mul(count)
+}
+
+/// A scalar `getelementptr` as byte steps, with the constant part last. `None` if it is one such
+/// step already, or cannot be made into them.
+pub fn flatten_address(build: &mut impl Build, gep: Value) -> Option<Value> {
+    let (module, body) = build.parts();
+    let (inst, (&base, indices)) = (body[gep], body.operands(gep).split_first()?);
+    let bits = module
+        .layout
+        .pointer(module.types.space(inst.ty)?)
+        .index_bits;
+    if let (Type::I8, &[bytes]) = (inst.element_type(), indices)
+        && module.types.int_bits(module.type_of(body, bytes)) == Some(bits)
+    {
+        return None;
+    }
+    let offset = offset_of(module, inst.element_type(), indices)?;
+    let ty = build.offset_type(inst.ty);
+    let scaling = Flags::NSW.when(inst.flags.has(Flags::NUSW));
+    let mut pointer = base;
+    for (index, stride) in offset.scaled {
+        let index = build.resize(index, ty, true);
+        let (op, by) = match stride.is_power_of_two() {
+            true => (Op::Shl, stride.trailing_zeros().into()),
+            false => (Op::Mul, stride),
+        };
+        let (op, by) = if op == Op::Shl && by >= bits.into() {
+            (Op::Mul, 0)
+        } else {
+            (op, by)
+        };
+        let by = build.int(ty, by.into());
+        let bytes = build.binary_with(op, scaling, index, by);
+        pointer = build.ptr_add(pointer, bytes, Flags::NONE);
+    }
+    Some(build.ptr_offset(pointer, offset.constant))
 }

@@ -3,6 +3,7 @@
 use crate::{
     Block, Body, Build, Cfg, Const, Diagnostic, Inst, Module, Op, Substitution, Type, Value,
 };
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 /// What becomes of the visited instruction.
@@ -29,6 +30,7 @@ pub struct Rewriter<'a> {
     pub block: Block,
     pub placed: Vec<Value>,
     pub position: Inst,
+    ends: FxHashMap<Block, Block>,
 }
 
 impl Build for Rewriter<'_> {
@@ -64,6 +66,7 @@ impl<'a> Rewriter<'a> {
             body,
             substitution: Substitution::default(),
             placed: Vec::new(),
+            ends: FxHashMap::default(),
         }
     }
 
@@ -90,31 +93,51 @@ impl<'a> Rewriter<'a> {
     /// phis, with operands brought up to date. Gives whether any was replaced or removed.
     pub fn visit(
         &mut self,
-        mut visitor: impl FnMut(&mut Self, Value) -> Result<Outcome, Diagnostic>,
+        visitor: impl FnMut(&mut Self, Value) -> Result<Outcome, Diagnostic>,
     ) -> Result<bool, Diagnostic> {
-        let mut changed = false;
-        for block in Cfg::new(self.body).order {
-            let mut old = std::mem::take(&mut self.body[block].insts);
-            self.block = block;
+        Self::visit_within(self, |itself| itself, visitor)
+    }
+
+    /// [`Self::visit`], for a pass whose state holds the rewriter.
+    pub fn visit_within<P>(
+        pass: &mut P,
+        rewriter: impl Fn(&mut P) -> &mut Self,
+        mut visitor: impl FnMut(&mut P, Value) -> Result<Outcome, Diagnostic>,
+    ) -> Result<bool, Diagnostic> {
+        let (mut changed, mut splits) = (false, Vec::new());
+        for block in Cfg::new(rewriter(pass).body).order {
+            let mut old = std::mem::take(&mut rewriter(pass).body[block].insts);
+            rewriter(pass).block = block;
             for &value in &old {
-                self.substitution.update(self.body, value);
-                self.position = self.body[value];
-                match visitor(self, value)? {
-                    Outcome::Keep => self.placed.push(value),
-                    Outcome::Replace(new) => {
-                        self.substitution.replace(value, new);
-                        changed = true;
-                    }
-                    Outcome::Remove => changed = true,
+                let this = rewriter(pass);
+                this.substitution.update(this.body, value);
+                this.position = this.body[value];
+                let outcome = visitor(pass, value)?;
+                changed |= outcome != Outcome::Keep;
+                match outcome {
+                    Outcome::Keep => rewriter(pass).placed.push(value),
+                    Outcome::Replace(new) => rewriter(pass).substitution.replace(value, new),
+                    Outcome::Remove => {}
                 }
             }
             old.clear();
-            self.body[self.block].insts = std::mem::replace(&mut self.placed, old);
-            if self.block != block {
-                self.body.move_outgoing_edges(block, self.block);
+            let this = rewriter(pass);
+            this.body[this.block].insts = std::mem::replace(&mut this.placed, old);
+            if this.block != block {
+                splits.push((block, this.block));
             }
         }
+        let this = rewriter(pass);
+        for &(start, end) in &splits {
+            this.body.move_outgoing_edges(start, end);
+        }
+        this.ends.extend(splits);
         Ok(changed)
+    }
+
+    /// The block that now has the terminator that `block` had before it was visited.
+    pub fn block_ending(&self, block: Block) -> Block {
+        self.ends.get(&block).copied().unwrap_or(block)
     }
 
     /// [`Self::visit`], for a visitor that cannot fail.
@@ -122,14 +145,25 @@ impl<'a> Rewriter<'a> {
         self.visit(|rewriter, value| Ok(visitor(rewriter, value))) == Ok(true)
     }
 
-    /// Adds instructions just before the terminator of a block, outside a visit.
-    pub fn at_end<T>(&mut self, block: Block, build: impl FnOnce(&mut Self) -> T) -> T {
+    /// Outside a visit, goes on building before the terminator of `block`, which it gives.
+    pub fn resume_before_end(&mut self, block: Block) -> Value {
         self.placed = std::mem::take(&mut self.body[block].insts);
         let terminator = self.placed.pop().expect("a block has a terminator");
         (self.block, self.position) = (block, self.body[terminator]);
-        let result = build(self);
+        terminator
+    }
+
+    /// Closes the block that [`Self::resume_before_end`] opened.
+    pub fn leave(&mut self, terminator: Value) {
         self.placed.push(terminator);
-        self.body[block].insts = std::mem::take(&mut self.placed);
+        self.body[self.block].insts = std::mem::take(&mut self.placed);
+    }
+
+    /// Adds instructions just before the terminator of a block, outside a visit.
+    pub fn at_end<T>(&mut self, block: Block, build: impl FnOnce(&mut Self) -> T) -> T {
+        let terminator = self.resume_before_end(block);
+        let result = build(self);
+        self.leave(terminator);
         result
     }
 

@@ -1,0 +1,90 @@
+//! Legalization: rewrites a function until it holds only what a [`Machine`] can do directly.
+//!
+//! Afterwards arithmetic is on scalars of at most 64 bits, or on vectors that fit one 32-bit
+//! register. Other vectors, aggregates and wider integers remain only where they are put together
+//! or taken apart for a load, store, call, parameter or return. Every access is naturally aligned
+//! and every address step is in bytes. What has no expansion stays, for the back end to refuse.
+
+mod atomics;
+mod bulk;
+mod constants;
+mod expand;
+mod scalarize;
+mod wide;
+
+pub use scalarize::packed_lanes;
+
+use ferrocast_analysis::{Knowledge, remove_dead_code};
+use ferrocast_ir::{
+    Body, Cfg, Diagnostic, Flags, Intrinsic, Module, Op, Outcome, Rewriter, RmwOp, Type,
+};
+
+/// The most scalars that one value may be split into.
+pub const MOST_PARTS: u64 = 1 << 14;
+
+/// The widest integer that a back end takes.
+pub const WIDEST_INTEGER: u32 = 1 << 12;
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Operation {
+    Plain(Op),
+    Intrinsic(Intrinsic),
+}
+
+/// What a back end can do directly.
+pub trait Machine {
+    /// Whether it has `operation` on operands of type `ty`, a scalar or a packed vector.
+    fn supports(&self, module: &Module, operation: Operation, flags: Flags, ty: Type) -> bool;
+
+    /// Whether it converts between two scalars, of which one or both are floats.
+    fn converts(&self, from: Type, to: Type) -> bool;
+
+    /// Whether it has this atomic update; `None` asks about compare-and-swap.
+    fn has_atomic(&self, operation: Option<RmwOp>, ty: Type) -> bool;
+
+    /// The most bytes that one load or store moves.
+    fn widest_access(&self) -> u64;
+
+    /// The intrinsic that gives the high half of an unsigned 64-bit product.
+    fn multiply_high(&self) -> &'static str;
+}
+
+fn rewrite(
+    module: &mut Module,
+    body: &mut Body,
+    pass: impl FnOnce(&mut Rewriter) -> Result<bool, Diagnostic>,
+) -> Result<bool, Diagnostic> {
+    let mut rewriter = Rewriter::new(module, body);
+    let changed = pass(&mut rewriter)?;
+    rewriter.finish();
+    Ok(changed)
+}
+
+pub fn legalize(
+    module: &mut Module,
+    body: &mut Body,
+    knowledge: &Knowledge,
+    machine: &dyn Machine,
+) -> Result<(), Diagnostic> {
+    body.remove_unreachable(&Cfg::new(body));
+    rewrite(module, body, |b| {
+        constants::expand_in_phis(b);
+        b.visit(|b, value| {
+            constants::expand_operands(b, value);
+            Ok(match b.body[value].op {
+                Op::Call => bulk::expand(b, machine, value),
+                Op::AtomicRmw | Op::CmpXchg => atomics::expand(b, knowledge.arch, machine, value)?,
+                Op::DebugRecord => Outcome::Remove,
+                _ => Outcome::Keep,
+            })
+        })
+    })?;
+    rewrite(module, body, |b| scalarize::run(b, machine))?;
+    // Each expansion is in terms of simpler operations, so the rounds are few.
+    while rewrite(module, body, |b| {
+        b.visit(|b, value| expand::expand(b, machine, value))
+    })? {}
+    rewrite(module, body, |b| wide::run(b, machine))?;
+    remove_dead_code(module, body, knowledge);
+    Ok(())
+}

@@ -82,7 +82,11 @@ impl Intrinsic {
     }
 
     /// The overloaded types, if this intrinsic may have `signature`.
-    pub(crate) fn overloads(self, module: &Module, signature: Type) -> Option<SmallVec<[Type; 4]>> {
+    pub(crate) fn checked_overloads(
+        self,
+        module: &Module,
+        signature: Type,
+    ) -> Option<SmallVec<[Type; 4]>> {
         let types = &module.types;
         let (pattern, (result, parameters, variadic)) =
             (self.pattern()?, types.signature(signature)?);

@@ -146,7 +146,8 @@ impl Scalarizer<'_, '_> {
                 .member(ty, index.into())
                 .expect("a verified path");
             let members = self.b.module.types.member_count(ty).unwrap_or(0);
-            start += match self.b.module.types[ty] {
+            let kind = self.b.module.types[ty];
+            start += match kind {
                 TypeKind::Struct { fields, .. }
                     if self.count(ty) != members || self.has_empty(fields) =>
                 {
@@ -303,7 +304,8 @@ impl Scalarizer<'_, '_> {
 
     fn check_size(&mut self, value: Value, origin: ferrocast_ir::Origin) -> Result<(), Diagnostic> {
         let ty = self.b.ty(value);
-        let message = match self.b.module.types[ty] {
+        let kind = self.b.module.types[ty];
+        let message = match kind {
             _ if self.count(ty) <= MOST_PARTS => return Ok(()),
             TypeKind::Vector { scalable: true, .. } => {
                 "this target has no scalable vectors".to_owned()

@@ -92,7 +92,7 @@ pub(super) fn mangled_name(
     intrinsic: Intrinsic,
     signature: Type,
 ) -> Option<String> {
-    let overloads = intrinsic.overloads(module, signature)?;
+    let overloads = intrinsic.checked_overloads(module, signature)?;
     // An unnamed struct is mangled by a number of LLVM's choosing.
     let is_spelled = |&ty: &Type| {
         module

@@ -491,8 +491,9 @@ pub struct Inst {
     pub ty: Type,
     /// A type, path, mask, access or call site; see [`Op`].
     pub aux: u32,
-    pub(crate) first_operand: u32,
-    pub(crate) operand_count: u32,
+    /// With the next field, where the body keeps the operands. Only the body sets them.
+    pub first_operand: u32,
+    pub operand_count: u32,
     /// The `!dbg` location.
     pub location: Meta,
     /// All other metadata.

@@ -29,6 +29,7 @@ mod types;
 mod typing;
 pub mod upgrade;
 mod value;
+mod verify;
 
 pub use attributes::*;
 pub use body::*;
@@ -50,3 +51,4 @@ pub use substitution::*;
 pub use types::*;
 pub use typing::*;
 pub use value::*;
+pub use verify::verify;

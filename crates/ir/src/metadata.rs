@@ -19,7 +19,7 @@ pub use import::{MetaImporter, MetaSource};
 pub use kinds::MetaKind;
 pub use schema::DebugKind;
 
-use crate::{Const, ListPool, Symbol, handle};
+use crate::{Const, ListPool, Origin, Symbol, handle};
 
 handle!(
     /// A metadata string, constant or node.
@@ -93,6 +93,7 @@ pub struct Location {
 pub struct NamedMetadata {
     pub name: Box<[u8]>,
     pub operands: Vec<Meta>,
+    pub origin: Origin,
 }
 
 /// A module's metadata.
@@ -378,6 +379,7 @@ impl Metadata {
             .unwrap_or_else(|| {
                 self.named.push(NamedMetadata {
                     name: name.into(),
+                    origin: Origin::UNKNOWN,
                     operands: Vec::new(),
                 });
                 self.named.len() - 1

@@ -12,6 +12,10 @@ pub struct TypeSummary {
     pub sized: bool,
     /// Whether its size depends on `vscale`.
     pub scalable: bool,
+    /// Whether it holds a target type that cannot be in a variable, on the stack, or zero.
+    pub never_global: bool,
+    pub never_local: bool,
+    pub has_no_zero: bool,
 }
 
 /// Summaries by type. A type that has one is within the limits, so recursion over it is safe.
@@ -22,6 +26,12 @@ impl TypeSummaries {
     #[inline]
     pub fn of(&mut self, module: &Module, ty: Type) -> Result<TypeSummary, String> {
         self.within(module, ty, limits::NESTING)
+    }
+
+    /// The summary of a type that [`Self::of_all`] has seen.
+    #[inline]
+    pub fn known(&self, ty: Type) -> TypeSummary {
+        self.0[ty.index()]
     }
 
     /// Summarizes every type of the module; an error comes with the type at fault.
@@ -53,7 +63,7 @@ impl TypeSummaries {
             depth: 1,
             spelled: 1,
             sized: true,
-            scalable: false,
+            ..TypeSummary::default()
         };
         let (single, list) = match types[ty] {
             TypeKind::Vector { element, .. } | TypeKind::Array { element, .. } => {
@@ -79,6 +89,8 @@ impl TypeSummaries {
             summary.spelled = summary.spelled.saturating_add(spelled);
             summary.sized &= inner.sized;
             summary.scalable |= inner.scalable;
+            summary.never_global |= inner.never_global;
+            summary.never_local |= inner.never_local;
         }
         if u64::from(summary.spelled) > limits::EXPANSION {
             return Err(limits::exceeded(
@@ -91,11 +103,16 @@ impl TypeSummaries {
             TypeKind::Target { name, .. } => {
                 let name = &module.symbols[name];
                 summary.scalable = matches!(name, b"aarch64.svcount" | b"riscv.vector.tuple");
-                let families = ["spirv.", "dx.", "amdgcn.named.barrier", "llvm.test."];
-                summary.sized = summary.scalable
-                    || families
-                        .iter()
-                        .any(|family| name.starts_with(family.as_bytes()));
+                let is_resource = name.starts_with(b"spirv.") || name.starts_with(b"dx.");
+                let (is_barrier, is_test) = (
+                    name == b"amdgcn.named.barrier",
+                    name.starts_with(b"llvm.test."),
+                );
+                summary.sized = summary.scalable || is_resource || is_barrier || is_test;
+                summary.never_global = !is_resource && !is_barrier;
+                summary.never_local = !summary.sized || is_barrier;
+                summary.has_no_zero =
+                    !summary.scalable && (!name.starts_with(b"spirv.") || name.ends_with(b"Image"));
             }
             TypeKind::Void
             | TypeKind::Label

@@ -66,7 +66,10 @@ impl Reader<'_> {
     #[inline(always)]
     pub(super) fn flags(&mut self, op: Op) -> Flags {
         let (allowed, mut flags) = (op.allowed_flags(), Flags::NONE);
-        while flags != allowed {
+        if allowed == Flags::NONE {
+            return flags;
+        }
+        loop {
             // No type begins as a flag does, so two letters tell whether to look.
             let flag = match self.cursor.rest() {
                 [b'n' | b'e' | b'r' | b'a' | b'c' | b's', ..]

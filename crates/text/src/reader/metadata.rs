@@ -116,6 +116,7 @@ impl Reader<'_> {
     }
 
     fn named_list(&mut self) -> Result<()> {
+        let origin = self.origin(self.cursor.at);
         let name: Box<[u8]> = self.cursor.metadata_name()?.into();
         self.cursor.expect(b'=')?;
         self.cursor.expect(b'!')?;
@@ -123,6 +124,7 @@ impl Reader<'_> {
         let index = *self.metadata.lists.entry(name).or_insert_with_key(|name| {
             lists.push(NamedMetadata {
                 name: name.clone(),
+                origin,
                 operands: Vec::new(),
             });
             lists.len() - 1

@@ -61,6 +61,15 @@ pub enum Cast {
     Opaque,
 }
 
+/// What two casts in a row come to.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum CastPair {
+    /// One cast from the first space to the last, or none if they are the same.
+    Direct,
+    Poison,
+    Both,
+}
+
 impl Arch {
     /// The space whose pointers can point into the others.
     pub fn flat_space(self) -> Option<u32> {
@@ -117,6 +126,33 @@ impl Arch {
             }
             (Self::ZOs, 0, 1) | (Self::ZOs, 1, 0) => Cast::KeepLow { bits: 31 },
             _ => Cast::Opaque,
+        }
+    }
+
+    pub fn cast_pair(self, first: u32, middle: u32, last: u32) -> CastPair {
+        use Cast::*;
+        let (inner, direct) = (self.cast(first, middle), self.cast(first, last));
+        let is_direct = match (inner, self.cast(middle, last)) {
+            (Opaque, _) | (_, Opaque) => false,
+            // Where a window's null is the wider null, that one pointer is in every window.
+            (OutOfWindow(WindowNull::Unspecified), IntoWindow(_))
+                if self.are_disjoint(first, last) =>
+            {
+                return CastPair::Poison;
+            }
+            (OutOfWindow(_) | IntoWindow(_), _) | (SameBits, OutOfWindow(_) | IntoWindow(_)) => {
+                direct != Opaque
+            }
+            (SameBits, outer) => direct == outer,
+            (_, SameBits) => direct == inner,
+            // Widening and narrowing again gives the same bits; narrowing first loses some.
+            (SignExtend | KeepLow { bits: 32 }, _) => matches!(first, 270 | 271),
+            _ => false,
+        };
+        if is_direct {
+            CastPair::Direct
+        } else {
+            CastPair::Both
         }
     }
 

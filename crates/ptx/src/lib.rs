@@ -1,0 +1,47 @@
+//! The PTX back end. PTX has as many registers as it likes, so it is written straight from IR.
+//!
+//! Each function has its calling convention made explicit, is legalized, has the patterns that
+//! PTX does in one instruction marked, and is printed. Calls and parameters are laid out as
+//! NVIDIA's ABI says, so the result links with what other compilers make.
+
+mod chip;
+mod convention;
+mod function;
+mod image;
+mod machine;
+mod names;
+mod nvvm;
+mod reflect;
+mod select;
+mod signature;
+mod text;
+mod unit;
+mod variables;
+
+pub use chip::{CHIPS, Chip};
+pub use reflect::fold_reflection;
+
+use ferrocast_analysis::{Knowledge, remove_dead_code};
+use ferrocast_ir::{Diagnostic, Linkage, Module, Origin};
+
+/// Writes a verified module as PTX, using up its function bodies.
+pub fn generate(mut module: Module, chip: Chip) -> Result<Vec<u8>, Diagnostic> {
+    if module.layout.big_endian || !matches!(module.layout.pointer(0).bits, 32 | 64) {
+        let message = "PTX needs a little-endian data layout with 32-bit or 64-bit pointers";
+        return Err(Diagnostic::new(Origin::UNKNOWN, message));
+    }
+    let knowledge = Knowledge::new(&module);
+    let mut unit = unit::Unit::new(&module, chip)?;
+    for id in module.defined_functions() {
+        if module[id].linkage == Linkage::AvailableExternally {
+            continue;
+        }
+        let mut body = module.take_body(id).expect("a defined function");
+        convention::make_explicit(&mut module, &mut body, id)?;
+        ferrocast_lower::legalize(&mut module, &mut body, &knowledge, &chip)?;
+        let forms = select::select(&mut module, &mut body, &chip);
+        remove_dead_code(&module, &mut body, &knowledge);
+        function::write(&mut module, &body, id, &forms, &mut unit)?;
+    }
+    unit.finish(&mut module)
+}

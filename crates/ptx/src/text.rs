@@ -1,0 +1,50 @@
+//! The buffer that PTX is written to.
+
+#[derive(Default)]
+pub struct Text(pub Vec<u8>);
+
+impl Text {
+    #[inline]
+    pub fn put(&mut self, text: impl AsRef<[u8]>) -> &mut Self {
+        self.0.extend_from_slice(text.as_ref());
+        self
+    }
+
+    #[inline]
+    pub fn number(&mut self, number: impl itoa::Integer) -> &mut Self {
+        self.put(itoa::Buffer::new().format(number))
+    }
+
+    pub fn hexadecimal(&mut self, number: u64, digits: u32) -> &mut Self {
+        let digit = |at: u32| b"0123456789ABCDEF"[(number >> (at * 4)) as usize & 15];
+        self.0.extend((0..digits).rev().map(digit));
+        self
+    }
+
+    /// What follows a name or register to move it by some bytes.
+    #[inline]
+    pub fn offset(&mut self, bytes: i64) -> &mut Self {
+        if bytes == 0 {
+            self
+        } else {
+            self.put("+").number(bytes)
+        }
+    }
+
+    /// A string literal. PTX is ASCII, and no byte may end the string or its line.
+    pub fn quoted(&mut self, bytes: &[u8]) -> &mut Self {
+        self.put("\"");
+        for &byte in bytes {
+            match byte {
+                b' '..=b'~' if byte != b'"' && byte != b'\\' => self.put([byte]),
+                _ => self.put([
+                    b'\\',
+                    b'0' + (byte >> 6),
+                    b'0' + (byte >> 3 & 7),
+                    b'0' + (byte & 7),
+                ]),
+            };
+        }
+        self.put("\"")
+    }
+}

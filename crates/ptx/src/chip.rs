@@ -90,6 +90,17 @@ impl Chip {
         Ok(chip)
     }
 
+    /// With at least the PTX version that `features` name, if they name one.
+    pub fn with_floor(mut self, features: &str) -> Self {
+        let versions = features
+            .split(',')
+            .filter_map(|feature| feature.strip_prefix("+ptx")?.parse().ok());
+        self.ptx = versions
+            .filter(|version| *version < 100)
+            .fold(self.ptx, u32::max);
+        self
+    }
+
     /// Checks that `what`, which came with this chip and PTX version, can be used.
     pub(crate) fn require(&mut self, what: &str, sm: u32, ptx: u32) -> Result<(), String> {
         if self.sm < sm {

@@ -1,0 +1,102 @@
+//! `ferrocast compile`.
+
+use super::files::{self, File};
+use super::watch::Watcher;
+use super::{Failure, show};
+use crate::{Diagnostic, Emit, Level, Options, job};
+use ferrocast_opt::Pipeline;
+use lexopt::prelude::*;
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+const HELP: &str = "\
+Usage: ferrocast compile INPUT... [-o OUT] [OPTION]...
+
+Reads LLVM IR as text or bitcode, links the inputs, optimizes and generates code.
+`-` is standard input or output.
+
+  -o OUT             default: standard output
+  --target TRIPLE    default: the module's
+  --cpu CPU          such as sm_80; default: what the functions name, else sm_75
+  --features LIST    such as +ptx88; default: the lowest PTX version that will do
+  -O0 to -O3         default: -O3
+  --link LIBRARY     take only what is needed from a .bc or .ll file; repeats
+  --emit KIND        asm, llvm-ir or llvm-bc; default: by OUT's extension, else asm
+  --threads N        use at most N threads; the output does not depend on it
+  --time-passes      report where the time went
+";
+
+pub fn level(digit: &str) -> Result<Level, Failure> {
+    Ok(match digit {
+        "0" => Level::O0,
+        "1" | "s" | "z" => Level::O1,
+        "2" => Level::O2,
+        "3" => Level::O3,
+        _ => {
+            return Err(Failure::Usage(format!(
+                "unknown optimization level `-O{digit}`"
+            )));
+        }
+    })
+}
+
+pub fn refuse_object() -> Failure {
+    Diagnostic::new(
+        None,
+        "there is no back end that writes object files; PTX is text",
+    )
+    .into()
+}
+
+pub fn main(arguments: impl Iterator<Item = OsString>) -> Result<(), Failure> {
+    let (mut parser, mut watcher) = (lexopt::Parser::from_args(arguments), Watcher::default());
+    let (mut inputs, mut libraries, mut output) = (Vec::new(), Vec::new(), PathBuf::from("-"));
+    let (mut options, mut emit) = (Options::default(), None);
+    while let Some(argument) = parser.next()? {
+        match argument {
+            Value(path) => inputs.push(path.into()),
+            Short('o') | Long("output") => output = parser.value()?.into(),
+            Short('O') => options.level = level(&parser.value()?.string()?)?,
+            Long("target") => options.target = Some(parser.value()?.string()?),
+            Long("cpu") => options.cpu = Some(parser.value()?.string()?),
+            Long("features") => options.features = Some(parser.value()?.string()?),
+            Long("link") => libraries.push(parser.value()?.into()),
+            Long("emit") => emit = Some(parser.value()?.string()?),
+            Long("threads") => _ = parser.value()?.parse::<NonZeroUsize>()?,
+            Long("time-passes") => watcher.time_passes(),
+            Short('h') | Long("help") => return show(HELP),
+            _ => return Err(argument.unexpected().into()),
+        }
+    }
+    if inputs.is_empty() {
+        return Err(Failure::Usage("an input file is missing".to_owned()));
+    }
+    options.emit = match (
+        emit.as_deref(),
+        output.extension().and_then(|extension| extension.to_str()),
+    ) {
+        (Some("llvm-ir"), _) | (None, Some("ll")) => Emit::LlvmIr,
+        (Some("llvm-bc"), _) | (None, Some("bc")) => Emit::LlvmBitcode,
+        (Some("obj"), _) | (None, Some("o" | "hsaco" | "spv" | "cubin")) => {
+            return Err(refuse_object());
+        }
+        (Some("asm") | None, _) => Emit::Assembly,
+        (Some(other), _) => {
+            return Err(Failure::Usage(format!(
+                "`--emit` takes asm, llvm-ir or llvm-bc, not `{other}`"
+            )));
+        }
+    };
+    let (inputs, libraries) = (File::read_all(&inputs)?, File::read_all(&libraries)?);
+    let sources: Vec<_> = inputs.iter().map(File::source).collect();
+    options.libraries = libraries.iter().map(File::source).collect();
+    let bytes = job::run(
+        &sources,
+        &options,
+        &Pipeline::standard(options.level as u8),
+        &mut watcher,
+    )?;
+    watcher.report();
+    Ok(files::write(&output, &bytes)?)
+}

@@ -1,0 +1,91 @@
+//! Reads the sources of one job into one verified module.
+
+use crate::{Diagnostic, Emit, Options, Position};
+use ferrocast_ir::{Module, Origin, ReadOptions, limits, verify};
+
+/// LLVM IR, as text or as bitcode.
+#[derive(Clone, Copy, Debug)]
+pub struct Source<'a> {
+    name: &'a str,
+    bytes: &'a [u8],
+}
+
+impl<'a> Source<'a> {
+    /// `name` is only for diagnostics.
+    pub fn new(name: &'a str, bytes: &'a [u8]) -> Self {
+        Self { name, bytes }
+    }
+
+    fn is_bitcode(&self) -> bool {
+        self.bytes.starts_with(b"BC")
+    }
+}
+
+/// The modules of a job and then its libraries, each with the origin of its first byte.
+pub struct Inputs<'a> {
+    sources: Vec<(Source<'a>, Origin)>,
+    module_count: usize,
+}
+
+impl<'a> Inputs<'a> {
+    pub fn new(modules: &[Source<'a>], libraries: &[Source<'a>]) -> Result<Self, Diagnostic> {
+        if modules.is_empty() {
+            return Err(Diagnostic::new(None, "there is no input"));
+        }
+        let (mut sources, mut next) = (Vec::new(), 1);
+        for source in modules.iter().chain(libraries) {
+            sources.push((*source, Origin(next as u32)));
+            next += source.bytes.len() + 1;
+            if next > limits::FILE_SIZE {
+                let message = limits::exceeded("the size of the input in bytes", limits::FILE_SIZE);
+                return Err(Diagnostic::new(Some(source.name), message));
+            }
+        }
+        Ok(Self {
+            sources,
+            module_count: modules.len(),
+        })
+    }
+
+    /// Gives an error its file and line. One without an origin is about the first file.
+    pub fn locate(&self, error: ferrocast_ir::Diagnostic) -> Diagnostic {
+        let holder = self
+            .sources
+            .iter()
+            .rfind(|(_, start)| *start <= error.origin);
+        let mut located = Diagnostic::new(
+            Some(holder.unwrap_or(&self.sources[0]).0.name),
+            error.message,
+        );
+        if let Some((source, start)) = holder.filter(|(source, _)| !source.is_bitcode()) {
+            located.position = Some(Box::new(Position::of_byte(
+                source.bytes,
+                (error.origin.0 - start.0) as usize,
+            )));
+        }
+        located
+    }
+
+    pub fn load(&self, options: &Options) -> Result<Module, ferrocast_ir::Diagnostic> {
+        let read_options = |start| ReadOptions {
+            start,
+            keep_names: options.emit != Emit::Assembly,
+            triple: options.target.as_deref(),
+            data_layout: options.data_layout.as_deref(),
+            default_layout: ferrocast_target::default_layout,
+        };
+        let read = |&(source, start): &(Source, Origin)| {
+            let module = ferrocast_text::read(source.bytes, read_options(start))?;
+            verify(&module).map(|()| module)
+        };
+        let (modules, libraries) = self.sources.split_at(self.module_count);
+        let module = read(&modules[0])?;
+        if modules.len() > 1 || !libraries.is_empty() {
+            return Err(ferrocast_ir::Diagnostic::new(
+                Origin::UNKNOWN,
+                "linking is not supported",
+            ));
+        }
+        Ok(module)
+    }
+}

@@ -1,0 +1,27 @@
+//! One compilation, from bytes to bytes.
+
+use crate::input::Inputs;
+use crate::{Diagnostic, Emit, Options, Source, output};
+use ferrocast_opt::{Observer, Pipeline};
+
+pub fn run(
+    sources: &[Source],
+    options: &Options,
+    pipeline: &Pipeline,
+    observer: &mut dyn Observer,
+) -> Result<Vec<u8>, Diagnostic> {
+    let inputs = Inputs::new(sources, &options.libraries)?;
+    let mut stages = || {
+        let mut module = inputs.load(options)?;
+        observer.finished("read and link");
+        // IR that is handed on without a chip keeps its questions for whoever chooses one.
+        if (options.emit == Emit::Assembly || options.cpu.is_some() && !pipeline.is_empty())
+            && let Some(chip) = output::nvidia_chip(&module, options)?
+        {
+            ferrocast_ptx::fold_reflection(&mut module, chip)?;
+        }
+        pipeline.run(&mut module, observer)?;
+        output::write(module, options).inspect(|_| observer.finished("write"))
+    };
+    stages().map_err(|error| inputs.locate(error))
+}

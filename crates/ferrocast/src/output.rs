@@ -1,0 +1,64 @@
+//! Chooses the back end, and writes a module in the form that was asked for.
+
+use crate::{Emit, Options};
+use ferrocast_ir::{Diagnostic, Module, Origin, Slot};
+use ferrocast_ptx::Chip;
+use ferrocast_target::Arch;
+
+/// The first value that a function of the module has for a string attribute.
+fn stated(module: &Module, key: &str) -> Option<String> {
+    let key = module.symbols.find(key)?;
+    let mut defined = module
+        .globals()
+        .filter(|(_, global)| global.body().is_some());
+    let value = defined.find_map(|(_, global)| {
+        module
+            .attributes
+            .string(global.attributes, Slot::Function, key)
+    })?;
+    Some(module.symbols.text(value).into())
+}
+
+/// `None` if the module is not for an NVIDIA chip.
+pub fn nvidia_chip(module: &Module, options: &Options) -> Result<Option<Chip>, Diagnostic> {
+    if Arch::of_triple(&module.triple) != Arch::Nvptx {
+        return Ok(None);
+    }
+    let cpu = options
+        .cpu
+        .clone()
+        .or_else(|| stated(module, "target-cpu"))
+        .unwrap_or_default();
+    let chip = match &options.features {
+        Some(features) => Chip::new(&cpu, features),
+        // What a function was written for is a floor, and no reason to refuse a newer chip.
+        None => Chip::new(&cpu, "")
+            .map(|chip| chip.with_floor(&stated(module, "target-features").unwrap_or_default())),
+    };
+    chip.map(Some)
+        .map_err(|message| Diagnostic::new(Origin::UNKNOWN, message))
+}
+
+pub fn write(module: Module, options: &Options) -> Result<Vec<u8>, Diagnostic> {
+    match options.emit {
+        Emit::LlvmIr => Ok(ferrocast_text::print(&module).into()),
+        Emit::LlvmBitcode => Err(Diagnostic::new(
+            Origin::UNKNOWN,
+            "writing bitcode is not supported",
+        )),
+        Emit::Assembly => match nvidia_chip(&module, options)? {
+            Some(chip) => ferrocast_ptx::generate(module, chip),
+            None if module.triple.is_empty() => Err(Diagnostic::new(
+                Origin::UNKNOWN,
+                "the module names no target; give one, such as nvptx64-nvidia-cuda",
+            )),
+            None => {
+                let message = format!(
+                    "there is no back end for `{}`; the targets are nvptx64 and nvptx",
+                    module.triple
+                );
+                Err(Diagnostic::new(Origin::UNKNOWN, message))
+            }
+        },
+    }
+}

@@ -1,0 +1,109 @@
+//! Lists of passes, in the notation of `opt -passes=`.
+
+use crate::manager::{Manager, Observer};
+use crate::passes::{PASSES, Pass};
+use ferrocast_analysis::Knowledge;
+use ferrocast_ir::{Diagnostic, Module};
+
+#[derive(Clone, Copy)]
+enum Step {
+    Named(&'static str, Pass),
+    Standard(u8),
+}
+
+#[derive(Clone, Default)]
+pub struct Pipeline(Vec<Step>);
+
+/// They only say at which level LLVM runs the passes inside; ours know that themselves.
+const ADAPTORS: [&str; 5] = ["module", "cgscc", "function", "loop", "loop-mssa"];
+
+impl Pipeline {
+    /// The pipeline of an optimization level from 0 to 3.
+    pub fn standard(level: u8) -> Self {
+        Self(vec![Step::Standard(level)])
+    }
+
+    /// What `llc` runs at an optimization level from 0 to 3.
+    pub fn before_code_generation(level: u8) -> Self {
+        Self::standard(level)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let (mut steps, mut depth, mut rest) = (Vec::new(), 0u32, text.trim());
+        let malformed = || format!("the pipeline `{text}` is malformed");
+        while !rest.is_empty() {
+            let (name, after) =
+                rest.split_at(rest.find([',', '(', ')', '<']).unwrap_or(rest.len()));
+            let (parameters, after) = match after.strip_prefix('<') {
+                Some(inside) => inside.split_once('>').ok_or_else(malformed)?,
+                None => ("", after),
+            };
+            match (name.trim(), after.strip_prefix('(')) {
+                (name, Some(inside)) if ADAPTORS.contains(&name) => {
+                    (depth, rest) = (depth + 1, inside);
+                    continue;
+                }
+                ("", None) if after.starts_with(')') => {}
+                (name, _) => steps.extend(Self::step(name, parameters)?),
+            }
+            rest = after.trim_start_matches(')');
+            depth = depth
+                .checked_sub((after.len() - rest.len()) as u32)
+                .ok_or_else(malformed)?;
+            rest = rest
+                .strip_prefix(',')
+                .or(rest.is_empty().then_some(rest))
+                .ok_or_else(malformed)?;
+        }
+        if depth == 0 {
+            Ok(Self(steps))
+        } else {
+            Err(malformed())
+        }
+    }
+
+    fn step(name: &str, parameters: &str) -> Result<Option<Step>, String> {
+        Ok(Some(match (name, parameters) {
+            // Analyses are computed when they are needed, and never kept.
+            ("require" | "invalidate" | "no-op-module" | "no-op-function", _) => return Ok(None),
+            ("default", "O0") => Step::Standard(0),
+            ("default", "O1" | "Os" | "Oz") => Step::Standard(1),
+            ("default", "O2") => Step::Standard(2),
+            ("default", "O3") => Step::Standard(3),
+            ("default", _) => return Err(format!("unknown optimization level `{parameters}`")),
+            _ => match PASSES.iter().find(|pass| pass.0 == name) {
+                Some(&(name, pass)) => Step::Named(name, pass),
+                None => {
+                    return Err(format!(
+                        "unknown pass `{name}`; `opt --help` lists the passes"
+                    ));
+                }
+            },
+        }))
+    }
+
+    /// Optimizes a verified module.
+    pub fn run(&self, module: &mut Module, observer: &mut dyn Observer) -> Result<(), Diagnostic> {
+        let mut manager = Manager {
+            knowledge: Knowledge::new(module),
+            module,
+            observer,
+        };
+        for &step in &self.0 {
+            match step {
+                Step::Standard(_level) => {}
+                Step::Named(_, Pass::Module(pass)) => pass(&mut manager)?,
+                Step::Named(name, Pass::Function(pass)) => {
+                    for id in manager.module.defined_functions() {
+                        manager.on_function(name, id, pass)?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -36,6 +36,7 @@ pub fn module(text: &str) -> Result<Program> {
             .directive()
             .map_err(|error| error.at(parser.tokens.line()))?;
     }
+    parser.program.first_inexact_line = parser.scope.first_inexact_line;
     Ok(parser.program)
 }
 

@@ -9,6 +9,9 @@ const CODE_BASE: u64 = 0x5500_0000_0000;
 
 #[derive(Default)]
 pub struct Program {
+    /// The first instruction that hardware may approximate, or that `ptxas` may fuse with another.
+    /// The emulator rounds it exactly, so running it cannot show that it was not permitted.
+    pub first_inexact_line: Option<u32>,
     pub(crate) functions: Vec<Function>,
     /// The module's variables, with their initial values.
     pub(crate) memory: Memory,

@@ -30,6 +30,7 @@ pub use value::{Datum, Scalar, State};
 use ferrocast_ir::{Diagnostic, GlobalId, Module, Origin, Type};
 use ferrocast_target::Arch;
 use memory::Memory;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use thread::{Place, Status, Thread};
 
@@ -40,6 +41,8 @@ pub struct Interpreter<'m> {
     /// Whether a branch or an address has depended on a value that the IR leaves open. If so, the
     /// run is one of several that are allowed, even where its results are [`State::Defined`].
     pub followed_a_choice: bool,
+    /// If set, an instruction whose flags do not hold runs without them, and is listed here.
+    pub forgiven: Option<BTreeSet<Origin>>,
     module: &'m Module,
     arch: Arch,
     memory: Memory,
@@ -57,6 +60,7 @@ impl<'m> Interpreter<'m> {
         let mut interpreter = Self {
             steps_left: Self::DEFAULT_STEPS,
             followed_a_choice: false,
+            forgiven: None,
             module,
             arch: Arch::of_triple(&module.triple),
             memory: Memory::default(),

@@ -10,6 +10,18 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 impl Interpreter<'_> {
+    pub(crate) fn operate_or_forgive(&mut self, inst: &Inst, operands: &[Datum]) -> Result<Datum> {
+        let strict = self.operate(inst, operands)?;
+        if self.forgiven.is_none() || !strict.lanes.iter().any(Scalar::is_poison) {
+            return Ok(strict);
+        }
+        let plain = self.operate(&inst.with_flags(Flags::NONE), operands)?;
+        if let Some(forgiven) = self.forgiven.as_mut().filter(|_| plain != strict) {
+            forgiven.insert(inst.origin);
+        }
+        Ok(plain)
+    }
+
     pub(crate) fn operate(&mut self, inst: &Inst, operands: &[Datum]) -> Result<Datum> {
         let (ty, first) = (inst.ty, &operands[0]);
         let pick = |index: &Scalar| {

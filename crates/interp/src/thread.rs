@@ -118,7 +118,7 @@ impl<'m> Interpreter<'m> {
             _ => self.evaluate_all(frame, raw)?,
         };
         frame.values[current.index()] = match inst.op {
-            op if op.is_pure() => self.operate(inst, &operands)?,
+            op if op.is_pure() => self.operate_or_forgive(inst, &operands)?,
             Op::Load => {
                 let mut value = self.load(inst.ty, &operands[0], inst.align())?;
                 self.apply_metadata(inst.attachments, &mut value)?;

@@ -45,6 +45,7 @@ struct Level<'a> {
 #[derive(Default)]
 pub struct Scope<'a> {
     pub function: Function,
+    pub first_inexact_line: Option<u32>,
     module: FxHashMap<&'a str, Symbol>,
     levels: Vec<Level<'a>>,
     constants: FxHashMap<u64, Slot>,

@@ -1,0 +1,207 @@
+//! A generated kernel with its input, and the check that a compiler keeps its meaning.
+//!
+//! The kernel is `@test(ptr, ptr, ...)` and runs as one block. Each thread has a record in the
+//! first buffer, which it reads, and one in the second, which it writes. Further parameters take
+//! their bytes from the start of the input.
+
+use crate::compare::{defined, describe, first_difference};
+use crate::compiler::{self, Compiler, Job, Product, catch_panic};
+use crate::machine::{self, Argument, Buffer, Gpu, Pointee, Workload};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use ferrocast_emulate::Program;
+use ferrocast_interp::{Byte, Grid, Interpreter};
+use ferrocast_ir::{AttributeKind, GlobalId, Module, Origin, Slot};
+use std::collections::BTreeSet;
+
+const KERNEL: &str = "test";
+const UNWRITTEN: u8 = 0x5a;
+const INTERPRETED_STEPS: u64 = 2_000_000;
+/// Expansions such as an exact remainder take thousands of steps for one instruction.
+const COMPILED_STEPS: u64 = 100 * INTERPRETED_STEPS;
+
+#[derive(Clone)]
+pub struct Case {
+    pub ir: String,
+    /// The input record of each thread; all have one length.
+    pub inputs: Vec<Vec<u8>>,
+    /// The bytes of one thread's output record.
+    pub output_size: usize,
+}
+
+/// A case that is known to be free of undefined behaviour, with its result.
+pub struct Trial {
+    pub case: Case,
+    workload: Workload,
+    expected: Vec<Byte>,
+}
+
+/// What is compared with the interpreter's run of the input.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Stage {
+    PlainPtx,
+    /// Interpreting it shows poison, which PTX does not have, and tells the optimizer's faults
+    /// from the back end's.
+    OptimizedIr,
+    OptimizedPtx,
+}
+
+impl Stage {
+    pub const ALL: [Self; 3] = [Self::PlainPtx, Self::OptimizedIr, Self::OptimizedPtx];
+
+    pub fn name(self) -> &'static str {
+        ["-O0 PTX", "-O3 IR", "-O3 PTX"][self as usize]
+    }
+
+    pub fn product(self) -> Product {
+        [Product::PlainPtx, Product::OptimizedIr, Product::OptimizedPtx][self as usize]
+    }
+}
+
+#[derive(Debug)]
+pub struct Failure {
+    pub stage: Stage,
+    /// Shrinking keeps the stage and this.
+    pub symptom: &'static str,
+    pub detail: String,
+    pub thread: Option<usize>,
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let first_line = self.detail.lines().next().unwrap_or_default();
+        write!(f, "{} {}: {first_line}", self.stage.name(), self.symptom)
+    }
+}
+
+/// A compiler under test, and where its PTX runs.
+pub struct Subject {
+    pub compiler: Compiler,
+    pub cpu: String,
+    pub gpu: Option<Gpu>,
+}
+
+impl Case {
+    /// The IR, after comments that hold the rest.
+    pub fn to_file(&self) -> String {
+        let mut text = format!("; output: {}\n", self.output_size);
+        for record in &self.inputs {
+            let digits: String = record.iter().map(|byte| format!("{byte:02x}")).collect();
+            text += &format!("; input: {digits}\n");
+        }
+        text + &self.ir
+    }
+
+    pub fn from_file(text: &str) -> Result<Self> {
+        let fields = |key: &'static str| text.lines().filter_map(move |line| line.strip_prefix(key));
+        let byte = |pair: &[u8]| Ok(u8::from_str_radix(str::from_utf8(pair)?, 16)?);
+        let record = |digits: &str| digits.as_bytes().chunks(2).map(byte).collect();
+        let ir = text.lines().filter(|line| !line.starts_with(';'));
+        let case = Self {
+            ir: ir.flat_map(|line| [line, "\n"]).collect(),
+            inputs: fields("; input: ").map(record).collect::<Result<_>>()?,
+            output_size: fields("; output: ").next().context("no `; output:` line")?.parse()?,
+        };
+        ensure!(!case.inputs.is_empty(), "no `; input:` line");
+        Ok(case)
+    }
+
+    fn workload(&self, module: &Module) -> Result<Workload> {
+        let kernel = &module[kernel_of(module)?];
+        let (_, parameters, _) = module.types.signature(kernel.value_type).context("no kernel")?;
+        let contents = [self.inputs.concat(), vec![UNWRITTEN; self.output_size * self.inputs.len()]];
+        let (mut buffers, mut arguments) = (Vec::new(), Vec::new());
+        for (&ty, bytes) in parameters.iter().zip(contents) {
+            let pointers = vec![(0, Pointee::Buffer(buffers.len()))];
+            arguments.push(Argument { bytes: vec![0; 8], pointers });
+            buffers.push(Buffer { bytes, space: module.types.space(ty).context("no pointer")? });
+        }
+        ensure!(buffers.len() == 2, "the kernel takes no input and output");
+        for (index, &ty) in parameters.iter().enumerate().skip(2) {
+            let pointee = module.attributes.ty(kernel.attributes, Slot::Param(index), AttributeKind::ByVal);
+            let size = module.alloc_size(pointee.unwrap_or(ty)) as usize;
+            let mut bytes: Vec<u8> = buffers[0].bytes.iter().copied().cycle().take(size).collect();
+            for bit in module.types.int_bits(ty).map_or(8 * size, |bits| bits as usize)..8 * size {
+                bytes[bit / 8] &= !(1 << (bit % 8));
+            }
+            arguments.push(Argument { bytes, pointers: Vec::new() });
+        }
+        let grid = Grid { threads: [self.inputs.len() as u32, 1, 1], ..Grid::default() };
+        Ok(Workload { kernel: KERNEL.to_owned(), grid, buffers, arguments, most_steps: INTERPRETED_STEPS })
+    }
+
+    /// The instructions whose flags do not hold on this input.
+    pub fn broken_flags(&self) -> Result<BTreeSet<Origin>> {
+        let module = compiler::read(&self.ir)?;
+        let mut interpreter = Interpreter::new(&module)?;
+        interpreter.forgiven = Some(BTreeSet::new());
+        output_of(&mut interpreter, &module, &self.ir, &self.workload(&module)?)?;
+        Ok(interpreter.forgiven.unwrap_or_default())
+    }
+
+    /// `None` if a branch or address depends on something that the IR leaves open.
+    pub fn into_trial(self) -> Result<Option<Trial>> {
+        let module = compiler::read(&self.ir)?;
+        let (mut interpreter, mut workload) = (Interpreter::new(&module)?, self.workload(&module)?);
+        let expected = output_of(&mut interpreter, &module, &self.ir, &workload)?;
+        workload.most_steps = COMPILED_STEPS.min(10_000 * (workload.most_steps - interpreter.steps_left));
+        Ok((!interpreter.followed_a_choice).then_some(Trial { case: self, workload, expected }))
+    }
+}
+
+fn kernel_of(module: &Module) -> Result<GlobalId> {
+    module.find_global(KERNEL).with_context(|| format!("there is no `@{KERNEL}`"))
+}
+
+fn output_of(interpreter: &mut Interpreter, module: &Module, ir: &str, workload: &Workload) -> Result<Vec<Byte>> {
+    match machine::interpret(interpreter, module, kernel_of(module)?, workload) {
+        Ok(mut buffers) => Ok(buffers.remove(1)),
+        Err(stop) => Err(anyhow!("{stop}, in `{}`", compiler::line_at(ir, stop.origin))),
+    }
+}
+
+impl Trial {
+    pub fn check(&self, subject: &mut Subject) -> Result<(), Failure> {
+        Stage::ALL.iter().try_for_each(|&stage| self.check_stage(subject, stage))
+    }
+
+    pub fn compile(&self, subject: &mut Subject, stage: Stage) -> Result<String> {
+        let job = Job::of_text(&self.case.ir, &subject.cpu);
+        Ok(subject.compiler.compile(&job, stage.product())?.text)
+    }
+
+    pub fn check_stage(&self, subject: &mut Subject, stage: Stage) -> Result<(), Failure> {
+        let failure = |symptom| {
+            move |error: anyhow::Error| Failure { stage, symptom, detail: format!("{error:#}"), thread: None }
+        };
+        let text = self.compile(subject, stage).map_err(failure("is not produced"))?;
+        let found = if stage == Stage::OptimizedIr {
+            let module = compiler::read(&text).map_err(failure("is malformed"))?;
+            catch_panic(|| output_of(&mut Interpreter::new(&module)?, &module, &text, &self.workload))
+        } else {
+            let program = exact_program(&text).map_err(failure("is malformed"))?;
+            let run = match &subject.gpu {
+                Some(gpu) => gpu.run(&text, &self.workload, 1),
+                None => machine::emulate(&program, &self.workload),
+            };
+            run.map(|run| defined(&run.buffers[1]))
+        };
+        let found = found.map_err(failure("stops"))?;
+        let Some(offset) = first_difference(&self.expected, &found) else {
+            return Ok(());
+        };
+        let (thread, byte) = (offset / self.case.output_size, offset % self.case.output_size);
+        let values = describe(&self.expected, &found, offset);
+        let detail = format!("thread {thread}, output byte {byte}: {values}");
+        Err(Failure { stage, symptom: "is wrong", detail, thread: Some(thread) })
+    }
+}
+
+/// No generated kernel permits contraction or approximation.
+fn exact_program(ptx: &str) -> Result<Program> {
+    let line = |number: u32| ptx.lines().nth(number.max(1) as usize - 1).unwrap_or_default().trim();
+    let program = Program::parse(ptx).map_err(|error| anyhow!("{error}, in `{}`", line(error.line)))?;
+    if let Some(number) = program.first_inexact_line {
+        bail!("`{}` may be inexact on a GPU", line(number));
+    }
+    Ok(program)
+}

@@ -1,0 +1,141 @@
+//! One way to ask either ferrocast or LLVM for a compilation.
+
+use crate::llvm::Llvm;
+use anyhow::{Context, Result, anyhow};
+use cpu_time::ThreadTime;
+use ferrocast::{Emit, Level, Options, Source};
+use ferrocast_ir::{Module, ReadOptions};
+use serde::{Deserialize, Serialize};
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::Once;
+use std::time::Duration;
+
+pub const TRIPLE: &str = "nvptx64-nvidia-cuda";
+pub const FEATURES: &str = "+ptx88";
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Product {
+    /// Reads the text and gives nothing.
+    Nothing,
+    LinkedIr,
+    OptimizedIr,
+    PlainPtx,
+    OptimizedPtx,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Job {
+    /// IR as text.
+    pub sources: Vec<String>,
+    pub libraries: Vec<PathBuf>,
+    pub triple: String,
+    pub cpu: String,
+    pub features: String,
+}
+
+impl Job {
+    pub fn of_text(ir: &str, cpu: &str) -> Self {
+        Self {
+            sources: vec![ir.to_owned()],
+            libraries: Vec::new(),
+            triple: TRIPLE.to_owned(),
+            cpu: cpu.to_owned(),
+            features: FEATURES.to_owned(),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Compiled {
+    pub text: String,
+    pub cpu_time: Duration,
+}
+
+pub enum Compiler {
+    Ferrocast,
+    Llvm(Llvm),
+}
+
+impl Compiler {
+    pub fn compile(&mut self, job: &Job, product: Product) -> Result<Compiled> {
+        match self {
+            Self::Ferrocast => catch_panic(|| compile_with_ferrocast(job, product)),
+            Self::Llvm(llvm) => llvm.compile(job, product),
+        }
+    }
+}
+
+pub fn read(ir: &str) -> Result<Module> {
+    let options = ReadOptions {
+        default_layout: ferrocast_target::default_layout,
+        ..ReadOptions::default()
+    };
+    ferrocast_text::read(ir.as_bytes(), options)
+        .map_err(|error| anyhow!("{error}, in `{}`", line_at(ir, error.origin)))
+}
+
+pub fn print(module: &Module) -> String {
+    String::from_utf8_lossy(&ferrocast_text::print(module)).into_owned()
+}
+
+/// The line of the text given to [`read`] that an origin lies in.
+pub fn line_at(ir: &str, origin: ferrocast_ir::Origin) -> &str {
+    let (before, _) = ir.split_at_checked(origin.0.saturating_sub(1) as usize).unwrap_or_default();
+    let start = before.rfind('\n').map_or(0, |newline| newline + 1);
+    ir[start..].lines().next().unwrap_or_default().trim()
+}
+
+fn compile_with_ferrocast(job: &Job, product: Product) -> Result<Compiled> {
+    let (level, emit) = match product {
+        Product::Nothing => return time_reading(job),
+        Product::LinkedIr => (Level::O0, Emit::LlvmIr),
+        Product::OptimizedIr => (Level::O3, Emit::LlvmIr),
+        Product::PlainPtx => (Level::O0, Emit::Assembly),
+        Product::OptimizedPtx => (Level::O3, Emit::Assembly),
+    };
+    let sources: Vec<_> = (job.sources.iter()).map(|text| Source::new("input.ll", text.as_bytes())).collect();
+    let read = |path: &PathBuf| std::fs::read(path).with_context(|| path.display().to_string());
+    let libraries = job.libraries.iter().map(read).collect::<Result<Vec<_>>>()?;
+    let options = Options {
+        target: Some(job.triple.clone()),
+        cpu: Some(job.cpu.clone()),
+        features: Some(job.features.clone()),
+        level,
+        emit,
+        libraries: libraries.iter().map(|bytes| Source::new("library", &bytes[..])).collect(),
+        ..Options::default()
+    };
+    let start = ThreadTime::now();
+    let bytes = ferrocast::compile(&sources, &options).map_err(|error| anyhow!("{error}"))?;
+    let cpu_time = start.elapsed();
+    Ok(Compiled { text: String::from_utf8(bytes)?, cpu_time })
+}
+
+fn time_reading(job: &Job) -> Result<Compiled> {
+    let start = ThreadTime::now();
+    let modules = job.sources.iter().map(|text| read(text)).collect::<Result<Vec<_>>>()?;
+    let cpu_time = start.elapsed();
+    drop(modules);
+    Ok(Compiled { text: String::new(), cpu_time })
+}
+
+/// Turns a panic into an error that names its place, so that it is shrunk like any failure.
+pub fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    thread_local! {
+        static MESSAGE: Cell<Option<String>> = const { Cell::new(None) };
+    }
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let usual = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| match MESSAGE.take() {
+            Some(_) => MESSAGE.set(Some(panic.to_string().replace('\n', " "))),
+            None => usual(panic),
+        }));
+    });
+    let outer = MESSAGE.replace(Some(String::new()));
+    let outcome = catch_unwind(AssertUnwindSafe(work));
+    let message = MESSAGE.replace(outer).unwrap_or_default();
+    outcome.unwrap_or_else(|_| Err(anyhow!(message)))
+}

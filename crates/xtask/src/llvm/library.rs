@@ -1,0 +1,209 @@
+//! LLVM's C interface, loaded at run time and driven as a JIT front end drives it.
+#![allow(unsafe_code, reason = "calls into a C library")]
+
+use crate::compiler::{Compiled, Job, Product};
+use anyhow::{Context, Result, bail, ensure};
+use cpu_time::ThreadTime;
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::path::PathBuf;
+use std::process::Command;
+use std::ptr::{null, null_mut};
+
+pub const VARIABLE: &str = "FERROCAST_LIBLLVM";
+const VERSION: u32 = 22;
+const EXTERNAL_LINKAGE: c_int = 0;
+const LINK_ONCE_ODR_LINKAGE: c_int = 3;
+const INTERNAL_LINKAGE: c_int = 8;
+const AGGRESSIVE_CODE: c_int = 3;
+const ASSEMBLY_FILE: c_int = 0;
+
+type Handle = *mut c_void;
+type Text = *const c_char;
+
+/// Calls a function of the library by name. Each argument is followed by its C type.
+macro_rules! call {
+    ($this:expr, $name:ident($($argument:expr => $ty:ty),*) $(-> $result:ty)?) => {{
+        let function: libloading::Symbol<extern "C" fn($($ty),*) $(-> $result)?> =
+            // SAFETY: the version is checked on loading, and each use spells its header's types.
+            unsafe { $this.0.get(concat!(stringify!($name), "\0").as_bytes()) }?;
+        function($($argument),*)
+    }};
+}
+
+pub fn path() -> Result<PathBuf> {
+    if let Some(path) = std::env::var_os(VARIABLE) {
+        return Ok(path.into());
+    }
+    let names = [format!("llvm-config-{VERSION}"), "llvm-config".to_owned()];
+    let answer = names.iter().find_map(|name| Command::new(name).arg("--libfiles").output().ok());
+    let answer = answer.with_context(|| {
+        format!("LLVM {VERSION} is missing: put its `llvm-config` on PATH, or set {VARIABLE}")
+    })?;
+    Ok(String::from_utf8(answer.stdout)?.trim().into())
+}
+
+
+fn text_of(text: Text) -> String {
+    // SAFETY: callers pass what LLVM gave them as a C string.
+    unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
+}
+
+pub struct Library(libloading::Library);
+
+impl Library {
+    pub fn load(short_pointers: bool) -> Result<Self> {
+        // SAFETY: LLVM's initializers only register options.
+        let this = Self(unsafe { libloading::Library::new(path()?) }?);
+        let mut major = 0;
+        call!(this, LLVMGetVersion(&mut major => *mut u32, null_mut() => Handle, null_mut() => Handle));
+        ensure!(major == VERSION, "found LLVM {major}, not {VERSION}");
+        call!(this, LLVMInitializeNVPTXTargetInfo());
+        call!(this, LLVMInitializeNVPTXTarget());
+        call!(this, LLVMInitializeNVPTXTargetMC());
+        call!(this, LLVMInitializeNVPTXAsmPrinter());
+        if short_pointers {
+            let words = [c"llvm".as_ptr(), c"-nvptx-short-ptr".as_ptr()];
+            call!(this, LLVMParseCommandLineOptions(2 => c_int, words.as_ptr() => *const Text, null() => Text));
+        }
+        Ok(this)
+    }
+
+    pub fn compile(&self, job: &Job, product: Product) -> Result<Compiled> {
+        let libraries = job.libraries.iter().map(std::fs::read).collect::<Result<Vec<_>, _>>()?;
+        let start = ThreadTime::now();
+        let context = call!(self, LLVMContextCreate() -> Handle);
+        let text = if product == Product::Nothing {
+            let read = |source: &String| self.read_text(context, source).map(drop);
+            job.sources.iter().try_for_each(read).map(|()| String::new())
+        } else {
+            let machine = self.machine(job, product)?;
+            let module = self.link(context, machine, job, &libraries);
+            let text = module.and_then(|module| self.finish(module, machine, product));
+            call!(self, LLVMDisposeTargetMachine(machine => Handle));
+            text
+        };
+        let cpu_time = start.elapsed();
+        call!(self, LLVMContextDispose(context => Handle));
+        Ok(Compiled { text: text?, cpu_time })
+    }
+
+    fn machine(&self, job: &Job, product: Product) -> Result<Handle> {
+        let [triple, cpu, features] = [&job.triple, &job.cpu, &job.features].map(|text| CString::new(&**text));
+        let (triple, cpu, features) = (triple?, cpu?, features?);
+        let target = call!(self, LLVMGetTargetFromName(c"nvptx64".as_ptr() => Text) -> Handle);
+        let level = if product == Product::PlainPtx { 0 } else { AGGRESSIVE_CODE };
+        Ok(call!(self, LLVMCreateTargetMachine(
+            target => Handle, triple.as_ptr() => Text, cpu.as_ptr() => Text,
+            features.as_ptr() => Text, level => c_int, 0 => c_int, 0 => c_int
+        ) -> Handle))
+    }
+
+    fn read_text(&self, context: Handle, source: &str) -> Result<Handle> {
+        let buffer = call!(self, LLVMCreateMemoryBufferWithMemoryRangeCopy(
+            source.as_ptr() => *const u8, source.len() => usize, c"input".as_ptr() => Text
+        ) -> Handle);
+        let (mut module, mut message) = (null_mut(), null());
+        let failed = call!(self, LLVMParseIRInContext2(
+            context => Handle, buffer => Handle, &mut module => *mut Handle, &mut message => *mut Text
+        ) -> c_int);
+        call!(self, LLVMDisposeMemoryBuffer(buffer => Handle));
+        if failed == 0 { Ok(module) } else { bail!(text_of(message)) }
+    }
+
+    /// Leaves function bodies in `bytes`, which must outlive the module.
+    fn read_library(&self, context: Handle, bytes: &[u8]) -> Result<Handle> {
+        let buffer = call!(self, LLVMCreateMemoryBufferWithMemoryRange(
+            bytes.as_ptr() => *const u8, bytes.len() => usize, c"library".as_ptr() => Text, 0 => c_int
+        ) -> Handle);
+        let mut module = null_mut();
+        let failed = call!(self, LLVMGetBitcodeModuleInContext2(
+            context => Handle, buffer => Handle, &mut module => *mut Handle
+        ) -> c_int);
+        ensure!(failed == 0, "cannot read a library");
+        Ok(module)
+    }
+
+    fn relink(&self, module: Handle, old: c_int, new: c_int, keep: &[Handle]) -> Result<()> {
+        for function in self.definitions(module)? {
+            if call!(self, LLVMGetLinkage(function => Handle) -> c_int) == old && !keep.contains(&function) {
+                call!(self, LLVMSetLinkage(function => Handle, new => c_int));
+            }
+        }
+        Ok(())
+    }
+
+    fn definitions(&self, module: Handle) -> Result<Vec<Handle>> {
+        let mut definitions = Vec::new();
+        let mut function = call!(self, LLVMGetFirstFunction(module => Handle) -> Handle);
+        while !function.is_null() {
+            if call!(self, LLVMIsDeclaration(function => Handle) -> c_int) == 0 {
+                definitions.push(function);
+            }
+            function = call!(self, LLVMGetNextFunction(function => Handle) -> Handle);
+        }
+        Ok(definitions)
+    }
+
+    fn link(&self, context: Handle, machine: Handle, job: &Job, libraries: &[Vec<u8>]) -> Result<Handle> {
+        let triple = CString::new(&*job.triple)?;
+        let retarget = |module: Handle| -> Result<Handle> {
+            let layout = call!(self, LLVMCreateTargetDataLayout(machine => Handle) -> Handle);
+            call!(self, LLVMSetTarget(module => Handle, triple.as_ptr() => Text));
+            call!(self, LLVMSetModuleDataLayout(module => Handle, layout => Handle));
+            call!(self, LLVMDisposeTargetData(layout => Handle));
+            Ok(module)
+        };
+        let module = retarget(self.read_text(context, &job.sources[0])?)?;
+        let add = |other: Handle| -> Result<()> {
+            let failed = call!(self, LLVMLinkModules2(module => Handle, retarget(other)? => Handle) -> c_int);
+            ensure!(failed == 0, "cannot link");
+            Ok(())
+        };
+        for source in &job.sources[1..] {
+            add(self.read_text(context, source)?)?;
+        }
+        // The linker takes a `linkonce_odr` function only if it is needed.
+        let own = self.definitions(module)?;
+        for bytes in libraries {
+            let library = self.read_library(context, bytes)?;
+            self.relink(library, EXTERNAL_LINKAGE, LINK_ONCE_ODR_LINKAGE, &[])?;
+            add(library)?;
+        }
+        self.relink(module, LINK_ONCE_ODR_LINKAGE, INTERNAL_LINKAGE, &own)?;
+        Ok(module)
+    }
+
+    fn finish(&self, module: Handle, machine: Handle, product: Product) -> Result<String> {
+        let passes = match product {
+            Product::OptimizedIr | Product::OptimizedPtx => c"default<O3>",
+            _ => c"verify,nvvm-reflect",
+        };
+        let options = call!(self, LLVMCreatePassBuilderOptions() -> Handle);
+        call!(self, LLVMPassBuilderOptionsSetSLPVectorization(options => Handle, 1 => c_int));
+        let error = call!(self, LLVMRunPasses(
+            module => Handle, passes.as_ptr() => Text, machine => Handle, options => Handle
+        ) -> Handle);
+        call!(self, LLVMDisposePassBuilderOptions(options => Handle));
+        if !error.is_null() {
+            bail!(text_of(call!(self, LLVMGetErrorMessage(error => Handle) -> Text)));
+        }
+        if matches!(product, Product::LinkedIr | Product::OptimizedIr) {
+            let printed = call!(self, LLVMPrintModuleToString(module => Handle) -> Text);
+            let text = text_of(printed);
+            call!(self, LLVMDisposeMessage(printed => Text));
+            return Ok(text);
+        }
+        let (mut buffer, mut message) = (null_mut(), null());
+        let failed = call!(self, LLVMTargetMachineEmitToMemoryBuffer(
+            machine => Handle, module => Handle, ASSEMBLY_FILE => c_int,
+            &mut message => *mut Text, &mut buffer => *mut Handle
+        ) -> c_int);
+        if failed != 0 {
+            bail!(text_of(message));
+        }
+        // LLVM ends a buffer that it fills with a zero.
+        let text = text_of(call!(self, LLVMGetBufferStart(buffer => Handle) -> Text));
+        call!(self, LLVMDisposeMemoryBuffer(buffer => Handle));
+        Ok(text)
+    }
+}

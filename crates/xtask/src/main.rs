@@ -1,0 +1,55 @@
+//! The project's own checks: differential runs, `ptxas` and benchmarks. See `docs/testing.md`.
+//!
+//! An outside tool that is missing is an error, and so is anything that the interpreter or the
+//! emulator does not know. Everything random follows from a seed.
+
+mod assemble;
+mod bench;
+mod case;
+mod compare;
+mod compiler;
+mod corpus;
+mod differential;
+mod llvm;
+mod machine;
+mod matrix;
+mod parallel;
+mod random;
+mod shrink;
+mod types;
+
+use clap::Parser;
+use std::process::ExitCode;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about)]
+enum Command {
+    /// Compares what compiled kernels compute with what their IR means
+    Differential(differential::Arguments),
+    /// Times ferrocast beside LLVM on a corpus
+    Bench(bench::Arguments),
+    /// Has `ptxas` assemble our PTX of the examples and of the operation matrix
+    Assemble(assemble::Arguments),
+    #[command(hide = true)]
+    LlvmServer {
+        #[arg(long)]
+        short_pointers: bool,
+    },
+}
+
+fn main() -> ExitCode {
+    let passed = match Command::parse() {
+        Command::Differential(arguments) => differential::run(&arguments),
+        Command::Bench(arguments) => bench::run(&arguments),
+        Command::Assemble(arguments) => assemble::run(&arguments),
+        Command::LlvmServer { short_pointers } => llvm::serve(short_pointers).map(|()| true),
+    };
+    match passed {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

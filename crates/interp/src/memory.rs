@@ -44,6 +44,11 @@ impl Byte {
     pub const fn defined(value: u8) -> Self {
         Self::new(value, State::Defined)
     }
+
+    /// Whether it has bits that no computation gave: those of poison, `undef` or a NaN's payload.
+    pub fn is_arbitrary(self) -> bool {
+        self.open != 0 && self.state != State::Chosen
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

@@ -22,6 +22,7 @@ const COMPILED_STEPS: u64 = 100 * INTERPRETED_STEPS;
 #[derive(Clone)]
 pub struct Case {
     pub ir: String,
+    pub cpu: String,
     /// The input record of each thread; all have one length.
     pub inputs: Vec<Vec<u8>>,
     /// The bytes of one thread's output record.
@@ -76,14 +77,13 @@ impl std::fmt::Display for Failure {
 /// A compiler under test, and where its PTX runs.
 pub struct Subject {
     pub compiler: Compiler,
-    pub cpu: String,
     pub gpu: Option<Gpu>,
 }
 
 impl Case {
     /// The IR, after comments that hold the rest.
     pub fn to_file(&self) -> String {
-        let mut text = format!("; output: {}\n", self.output_size);
+        let mut text = format!("; cpu: {}\n; output: {}\n", self.cpu, self.output_size);
         for record in &self.inputs {
             let digits: String = record.iter().map(|byte| format!("{byte:02x}")).collect();
             text += &format!("; input: {digits}\n");
@@ -98,6 +98,7 @@ impl Case {
         let ir = text.lines().filter(|line| !line.starts_with(';'));
         let case = Self {
             ir: ir.flat_map(|line| [line, "\n"]).collect(),
+            cpu: fields("; cpu: ").next().context("no `; cpu:` line")?.to_owned(),
             inputs: fields("; input: ").map(record).collect::<Result<_>>()?,
             output_size: fields("; output: ").next().context("no `; output:` line")?.parse()?,
         };
@@ -165,7 +166,7 @@ impl Trial {
     }
 
     pub fn compile(&self, subject: &mut Subject, stage: Stage) -> Result<String> {
-        let job = Job::of_text(&self.case.ir, &subject.cpu);
+        let job = Job::of_text(&self.case.ir, &self.case.cpu);
         Ok(subject.compiler.compile(&job, stage.product())?.text)
     }
 
@@ -181,7 +182,7 @@ impl Trial {
             let program = exact_program(&text).map_err(failure("is malformed"))?;
             let run = match &subject.gpu {
                 Some(gpu) => gpu.run(&text, &self.workload, 1),
-                None => machine::emulate(&program, &self.workload),
+                None => machine::emulate(&program, &self.workload).map_err(|error| machine::located(&text, &error)),
             };
             run.map(|run| defined(&run.buffers[1]))
         };
@@ -199,7 +200,7 @@ impl Trial {
 /// No generated kernel permits contraction or approximation.
 fn exact_program(ptx: &str) -> Result<Program> {
     let line = |number: u32| ptx.lines().nth(number.max(1) as usize - 1).unwrap_or_default().trim();
-    let program = Program::parse(ptx).map_err(|error| anyhow!("{error}, in `{}`", line(error.line)))?;
+    let program = Program::parse(ptx).map_err(|error| machine::located(ptx, &error))?;
     if let Some(number) = program.first_inexact_line {
         bail!("`{}` may be inexact on a GPU", line(number));
     }

@@ -31,6 +31,7 @@ pub struct Job {
     pub sources: Vec<String>,
     pub libraries: Vec<PathBuf>,
     pub triple: String,
+    /// If empty, the module decides.
     pub cpu: String,
     pub features: String,
 }
@@ -67,13 +68,23 @@ impl Compiler {
     }
 }
 
-pub fn read(ir: &str) -> Result<Module> {
+fn parse(ir: &str) -> Result<Module> {
     let options = ReadOptions {
         default_layout: ferrocast_target::default_layout,
         ..ReadOptions::default()
     };
-    ferrocast_text::read(ir.as_bytes(), options)
-        .map_err(|error| anyhow!("{error}, in `{}`", line_at(ir, error.origin)))
+    ferrocast_text::read(ir.as_bytes(), options).map_err(|error| located(ir, &error))
+}
+
+/// Reads and verifies.
+pub fn read(ir: &str) -> Result<Module> {
+    let module = parse(ir)?;
+    ferrocast_ir::verify(&module).map_err(|error| located(ir, &error))?;
+    Ok(module)
+}
+
+fn located(ir: &str, error: &ferrocast_ir::Diagnostic) -> anyhow::Error {
+    anyhow!("{error}, in `{}`", line_at(ir, error.origin))
 }
 
 pub fn print(module: &Module) -> String {
@@ -100,7 +111,7 @@ fn compile_with_ferrocast(job: &Job, product: Product) -> Result<Compiled> {
     let libraries = job.libraries.iter().map(read).collect::<Result<Vec<_>>>()?;
     let options = Options {
         target: Some(job.triple.clone()),
-        cpu: Some(job.cpu.clone()),
+        cpu: Some(job.cpu.clone()).filter(|cpu| !cpu.is_empty()),
         features: Some(job.features.clone()),
         level,
         emit,
@@ -115,7 +126,7 @@ fn compile_with_ferrocast(job: &Job, product: Product) -> Result<Compiled> {
 
 fn time_reading(job: &Job) -> Result<Compiled> {
     let start = ThreadTime::now();
-    let modules = job.sources.iter().map(|text| read(text)).collect::<Result<Vec<_>>>()?;
+    let modules = job.sources.iter().map(|text| parse(text)).collect::<Result<Vec<_>>>()?;
     let cpu_time = start.elapsed();
     drop(modules);
     Ok(Compiled { text: String::new(), cpu_time })

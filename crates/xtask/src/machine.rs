@@ -4,8 +4,8 @@ mod cuda;
 
 pub use cuda::Gpu;
 
-use anyhow::{Context, Result};
-use ferrocast_emulate::{Device, Launch, Program};
+use anyhow::{Result, anyhow};
+use ferrocast_emulate::{Device, Error, Launch, Program};
 use ferrocast_interp::{Byte, Datum, Grid, Interpreter, Scalar, Stop};
 use ferrocast_ir::{AttributeKind, GlobalId, Module, Slot};
 use ferrocast_target::nvptx;
@@ -67,7 +67,7 @@ pub struct Run {
     pub cost: u64,
 }
 
-pub fn emulate(program: &Program, workload: &Workload) -> Result<Run> {
+pub fn emulate(program: &Program, workload: &Workload) -> Result<Run, Error> {
     let mut device = Device::new(program);
     let allocate = |buffer: &Buffer| match buffer.space {
         nvptx::CONSTANT => device.allocate_constant(&buffer.bytes),
@@ -89,10 +89,18 @@ pub fn emulate(program: &Program, workload: &Workload) -> Result<Run> {
     };
     let buffers = workload.buffers.iter().zip(addresses).map(read).collect::<Option<_>>();
     Ok(Run {
-        buffers: buffers.context("a buffer is gone")?,
+        buffers: buffers.expect("buffers are never freed"),
         printed: device.printed().to_vec(),
         cost,
     })
+}
+
+/// An error of the emulator, with the line of `ptx` that it speaks of.
+pub fn located(ptx: &str, error: &Error) -> anyhow::Error {
+    match error.line.checked_sub(1).and_then(|index| ptx.lines().nth(index as usize)) {
+        Some(line) => anyhow!("{error}, in `{}`", line.trim()),
+        None => anyhow!("{error}"),
+    }
 }
 
 /// Launches `kernel`, and gives what the IR says of each buffer afterwards.

@@ -72,7 +72,7 @@ impl Probe {
         Self { globals, ..self }
     }
 
-    pub fn case(&self, seed: u64) -> Case {
+    pub fn case(&self, seed: u64, cpu: &str) -> Case {
         let seed = self.name.bytes().fold(seed, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
         let mut rng = Rng::with_seed(seed);
         let inputs = self.inputs(&mut rng);
@@ -119,7 +119,7 @@ impl Probe {
             {code}ret void
             }}"
         );
-        Case { ir: text.lines().flat_map(|line| [line.trim(), "\n"]).collect(), inputs, output_size }
+        Case { ir: text.lines().flat_map(|line| [line.trim(), "\n"]).collect(), cpu: cpu.to_owned(), inputs, output_size }
     }
 
     fn inputs(&self, rng: &mut Rng) -> Vec<Vec<u8>> {

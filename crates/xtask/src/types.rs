@@ -68,7 +68,7 @@ impl Lane {
     }
 
     /// The float `2^power`, or the nearest of zero and infinity.
-    fn power_of_two(self, power: i32) -> u128 {
+    pub fn power_of_two(self, power: i32) -> u128 {
         let top = (self.mask() >> (1 + self.fraction_bits())) as i32;
         ((top / 2 + power).clamp(0, top) as u128) << self.fraction_bits()
     }

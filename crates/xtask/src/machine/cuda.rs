@@ -27,43 +27,45 @@ macro_rules! call {
 /// The first GPU, for use on one thread.
 pub struct Gpu {
     driver: libloading::Library,
-    device: c_int,
+    /// 80 for `sm_80`.
+    capability: c_int,
 }
 
 impl Gpu {
     pub fn open() -> Result<Self> {
         // SAFETY: loading the driver only sets up its own state.
         let driver = unsafe { libloading::Library::new(DRIVER) };
-        let mut gpu = Self { driver: driver.context("no GPU: the CUDA driver is missing")?, device: 0 };
+        let mut gpu = Self { driver: driver.context("no GPU: the CUDA driver is missing")?, capability: 0 };
         gpu.find_device().context("no GPU")?;
         Ok(gpu)
     }
 
     fn find_device(&mut self) -> Result<()> {
         call!(self, cuInit(0 => u32));
-        call!(self, cuDeviceGet(&mut self.device => *mut c_int, 0 => c_int));
-        let mut context = null_mut();
-        call!(self, cuDevicePrimaryCtxRetain(&mut context => *mut Handle, self.device => c_int));
+        let (mut device, mut context) = (0, null_mut());
+        call!(self, cuDeviceGet(&mut device => *mut c_int, 0 => c_int));
+        for attribute in COMPUTE_CAPABILITY {
+            let mut digit = 0;
+            call!(self, cuDeviceGetAttribute(&mut digit => *mut c_int, attribute => c_int, device => c_int));
+            self.capability = 10 * self.capability + digit;
+        }
+        call!(self, cuDevicePrimaryCtxRetain(&mut context => *mut Handle, device => c_int));
         call!(self, cuCtxSetCurrent(context => Handle));
         Ok(())
     }
 
+    pub fn runs(&self, cpu: &str) -> bool {
+        let wanted = cpu.trim_matches(|c: char| !c.is_ascii_digit()).parse::<c_int>();
+        wanted.is_ok_and(|wanted| wanted == self.capability || wanted < self.capability && !cpu.ends_with('a'))
+    }
+
     /// Why this GPU cannot run a workload that is compiled for `cpu`, if it cannot.
-    pub fn obstacle(&self, cpu: &str, workload: &Workload) -> Result<Option<String>> {
-        let mut own = 0;
-        for attribute in COMPUTE_CAPABILITY {
-            let mut digit = 0;
-            call!(self, cuDeviceGetAttribute(&mut digit => *mut c_int, attribute => c_int, self.device => c_int));
-            own = 10 * own + digit;
+    pub fn obstacle(&self, cpu: &str, workload: &Workload) -> Option<String> {
+        if !self.runs(cpu) {
+            return Some(format!("the GPU is sm_{}", self.capability));
         }
-        let wanted: c_int = cpu.trim_matches(|c: char| !c.is_ascii_digit()).parse()?;
-        Ok(if wanted > own || wanted != own && cpu.ends_with('a') {
-            Some(format!("the GPU is sm_{own}"))
-        } else if workload.buffers.iter().any(|buffer| buffer.space == nvptx::CONSTANT) {
-            Some("CUDA has no buffers in constant memory".to_owned())
-        } else {
-            None
-        })
+        let has_constants = workload.buffers.iter().any(|buffer| buffer.space == nvptx::CONSTANT);
+        has_constants.then(|| "CUDA has no buffers in constant memory".to_owned())
     }
 
     /// The cost is that of the fastest of `launches`. A faulting kernel spoils all later runs.

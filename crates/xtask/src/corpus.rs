@@ -1,0 +1,264 @@
+//! Real kernels on seeded buffers: our PTX against LLVM's, and both against the interpreter.
+
+mod rounding;
+mod workloads;
+
+use crate::case::Subject;
+use crate::compare::{defined, describe, first_difference};
+use crate::compiler::{self, Job, Product};
+use crate::differential::{Arguments, Tally};
+use crate::llvm::Llvm;
+use crate::machine::{self, Run, Workload};
+use crate::manifest::{self, Entry, geometric_mean};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use ferrocast_emulate::{ErrorKind, Function, Program};
+use ferrocast_interp::{Byte, Cause, Interpreter};
+use ferrocast_ir::{GlobalId, Module};
+use std::path::Path;
+
+const ATTEMPTS: usize = 60;
+/// Of this many launches that work, the busiest are kept.
+const CANDIDATES: usize = 6;
+const KEPT: usize = 2;
+/// How many times LLVM's instructions our code may run before it counts as hanging.
+const STEP_ALLOWANCE: u64 = 100;
+const TIMED_LAUNCHES: u32 = 20;
+
+struct Code {
+    text: String,
+    program: Program,
+}
+
+/// A kernel that ran and agreed.
+struct Agreement {
+    name: String,
+    /// Ours and LLVM's, at -O3.
+    costs: [u64; 2],
+    was_interpreted: bool,
+}
+
+#[derive(Default)]
+struct Report {
+    agreed: Vec<Agreement>,
+    /// Why each of the other kernels, or the whole file, did not run.
+    not_run: Vec<String>,
+}
+
+/// One spelling of a file, with what each compiler made of it.
+struct Build {
+    llvm: Code,
+    plain: Code,
+    optimized: Code,
+    is_exact: bool,
+}
+
+/// A launch that is known to work.
+struct Launch {
+    workload: Workload,
+    /// What the IR says of each buffer, where the interpreter can tell.
+    meaning: Option<Vec<Vec<Byte>>>,
+}
+
+pub fn run(arguments: &Arguments, folder: &Path, tally: &mut Tally) -> Result<()> {
+    let mut entries = manifest::read(folder, arguments.libraries.as_deref())?;
+    entries.iter_mut().for_each(|entry| entry.name.insert_str(0, "corpus/"));
+    entries.retain(|entry| entry.name.contains(&arguments.selection.pattern));
+    let unit = if arguments.device { "nanoseconds" } else { "executed instructions" };
+    let (mut kernel_ratios, mut file_ratios, mut idle_files) = (Vec::new(), Vec::new(), 0);
+    arguments.threads().run(
+        entries.len(),
+        |index| entries[index].name.clone(),
+        || (arguments.subject(), Llvm::new(arguments.llvm_answers.clone())),
+        |(subject, llvm), index| (index, check_file(&entries[index], arguments, subject, llvm)),
+        |(index, report)| {
+            let name = &entries[index].name;
+            let Report { agreed, not_run } = match report {
+                Ok(report) => report,
+                Err(error) => return tally.count(name, Err(error)),
+            };
+            not_run.iter().for_each(|why| println!("NOT RUN {name}: {why}"));
+            let first = kernel_ratios.len();
+            for Agreement { name: kernel, costs: [ours, llvm], was_interpreted } in &agreed {
+                let (ratio, mark) = (*ours as f64 / *llvm as f64, if *was_interpreted { "interpreted" } else { "" });
+                println!("{name:56} {kernel:28.28} {ours:9} / {llvm:9} = {ratio:5.2}  {mark}");
+                kernel_ratios.push(ratio);
+            }
+            if agreed.is_empty() {
+                idle_files += 1;
+            } else {
+                file_ratios.push(geometric_mean(kernel_ratios[first..].iter().copied()));
+                tally.count(name, Ok(()));
+            }
+        },
+    );
+    println!("corpus: {} of {} files run and agree, {idle_files} do not run", file_ratios.len(), entries.len());
+    if !file_ratios.is_empty() {
+        let kernels = kernel_ratios.len();
+        let [by_kernel, by_file] = [kernel_ratios, file_ratios].map(|ratios| geometric_mean(ratios.into_iter()));
+        println!("{unit}, ours / LLVM's, geometric mean: {by_kernel:.3} over {kernels} kernels, {by_file:.3} by file");
+    }
+    Ok(())
+}
+
+impl Code {
+    fn new(text: String) -> Result<Self> {
+        let program = Program::parse(&text).map_err(|error| machine::located(&text, &error))?;
+        Ok(Self { text, program })
+    }
+
+    fn run(&self, subject: &Subject, workload: &Workload) -> Result<Run> {
+        match &subject.gpu {
+            Some(gpu) => gpu.run(&self.text, workload, TIMED_LAUNCHES),
+            None => machine::emulate(&self.program, workload).map_err(|error| machine::located(&self.text, &error)),
+        }
+    }
+}
+
+fn check_file(entry: &Entry, arguments: &Arguments, subject: &mut Subject, llvm: &mut Llvm) -> Result<Report> {
+    let mut report = Report::default();
+    let twin = rounding::exact_twin(&entry.job);
+    let exact_job = twin.as_ref().unwrap_or(&entry.job);
+    let mut builds = Vec::new();
+    for job in twin.iter().chain([&entry.job]) {
+        let reference = match Code::new(llvm.compile(job, Product::OptimizedPtx)?.text) {
+            Ok(code) => code,
+            Err(error) => {
+                report.not_run.push(format!("the emulator cannot read LLVM's code: {error}"));
+                return Ok(report);
+            }
+        };
+        builds.push(Build::new(job, reference, builds.is_empty(), subject)?);
+    }
+    let module = compiler::read(&llvm.compile(exact_job, Product::LinkedIr)?.text)?;
+    let reference = &builds[0].llvm.program;
+    for kernel in reference.kernels() {
+        let mut launches = match find_launches(&module, reference, kernel, arguments.selection.seed)? {
+            Ok(launches) => launches,
+            Err(why) => {
+                report.not_run.push(format!("{:.40}: {why}", kernel.name));
+                continue;
+            }
+        };
+        if let Some(why) = subject.gpu.as_ref().and_then(|gpu| gpu.obstacle(&entry.job.cpu, &launches[0].workload)) {
+            report.not_run.push(format!("{:.40}: {why}", kernel.name));
+            continue;
+        }
+        let mut costs = [0, 0];
+        for launch in &mut launches {
+            launch.workload.most_steps *= STEP_ALLOWANCE;
+            let mut as_written = [0, 0];
+            for build in &builds {
+                as_written = build.check(subject, launch).map_err(|error| {
+                    let kept = build.keep(&arguments.failures, &entry.name);
+                    anyhow!("{:.40}: {error:#} ({})", kernel.name, kept.unwrap_or_else(|error| error.to_string()))
+                })?;
+            }
+            costs = [costs[0] + as_written[0], costs[1] + as_written[1]];
+        }
+        let was_interpreted = launches.iter().any(|launch| launch.meaning.is_some());
+        report.agreed.push(Agreement { name: kernel.name.clone(), costs, was_interpreted });
+    }
+    if reference.kernels().next().is_none() {
+        report.not_run.push("it has no kernel".to_owned());
+    }
+    Ok(report)
+}
+
+/// Launches on which LLVM's code stores something and the IR is defined, or why there are none.
+fn find_launches(module: &Module, program: &Program, entry: &Function, seed: u64) -> Result<Result<Vec<Launch>, String>> {
+    let kernel = module.find_global(&entry.name).with_context(|| format!("the IR has no `@{}`", entry.name))?;
+    let (mut candidates, mut obstacle) = (Vec::new(), None);
+    for attempt in 0..ATTEMPTS {
+        let mut workload = workloads::guess(module, kernel, entry, seed, attempt)?;
+        match machine::emulate(program, &workload) {
+            Ok(run) if run.buffers.iter().zip(&workload.buffers).all(|(after, before)| *after == before.bytes) => {
+                obstacle = Some("it stores nothing".to_owned());
+            }
+            Ok(run) => {
+                workload.most_steps = run.cost;
+                candidates.push(workload);
+            }
+            Err(error) if error.kind == ErrorKind::Unreadable => return Ok(Err(error.to_string())),
+            Err(error) => _ = obstacle.get_or_insert(error.to_string()),
+        }
+        if candidates.len() == CANDIDATES {
+            break;
+        }
+    }
+    candidates.sort_by_key(|workload| std::cmp::Reverse(workload.most_steps));
+    let mut launches = Vec::new();
+    for workload in candidates {
+        if launches.len() < KEPT {
+            match meaning(module, kernel, &workload) {
+                Ok(meaning) => launches.push(Launch { workload, meaning }),
+                Err(why) => obstacle = Some(why.to_string()),
+            }
+        }
+    }
+    let why = format!("on {ATTEMPTS} guessed launches, {}", obstacle.unwrap_or_default());
+    Ok(if launches.is_empty() { Err(why) } else { Ok(launches) })
+}
+
+/// `None` if the interpreter cannot tell, as with inline assembly. Undefined behaviour is an error.
+fn meaning(module: &Module, kernel: GlobalId, workload: &Workload) -> Result<Option<Vec<Vec<Byte>>>> {
+    let workload = Workload { most_steps: 20 * workload.most_steps, ..workload.clone() };
+    let mut interpreter = Interpreter::new(module)?;
+    match machine::interpret(&mut interpreter, module, kernel, &workload) {
+        Ok(buffers) => Ok((!interpreter.followed_a_choice).then_some(buffers)),
+        Err(stop) if matches!(stop.cause, Cause::Unsupported | Cause::OutOfSteps) => Ok(None),
+        Err(stop) => Err(stop.into()),
+    }
+}
+
+impl Build {
+    fn new(job: &Job, llvm: Code, is_exact: bool, subject: &mut Subject) -> Result<Self> {
+        let mut compile = |product| Code::new(subject.compiler.compile(job, product)?.text);
+        let plain = compile(Product::PlainPtx).context("-O0")?;
+        Ok(Self { llvm, plain, optimized: compile(Product::OptimizedPtx).context("-O3")?, is_exact })
+    }
+
+    /// Gives the cost of our optimized code and of LLVM's.
+    fn check(&self, subject: &Subject, launch: &Launch) -> Result<[u64; 2]> {
+        let reference = self.llvm.run(subject, &launch.workload).context("LLVM's code")?;
+        self.compare(launch, &reference, &reference).context("LLVM's code")?;
+        let check = |code: &Code| {
+            let run = code.run(subject, &launch.workload)?;
+            self.compare(launch, &reference, &run).map(|()| run.cost)
+        };
+        check(&self.plain).context("-O0")?;
+        Ok([check(&self.optimized).context("-O3")?, reference.cost])
+    }
+
+    fn compare(&self, launch: &Launch, reference: &Run, run: &Run) -> Result<()> {
+        ensure!(run.printed == reference.printed, "it prints something other than LLVM's code does");
+        for (index, (wanted, found)) in reference.buffers.iter().zip(&run.buffers).enumerate() {
+            let meaning = launch.meaning.as_ref().map(|buffers| &buffers[index][..]);
+            let wrong = |whose: &str, expected: &[Byte], offset| {
+                anyhow!("buffer {index}, byte {offset}, against {whose}: {}", describe(expected, &defined(found), offset))
+            };
+            if let Some(meaning) = meaning.filter(|_| self.is_exact)
+                && let Some(offset) = first_difference(meaning, &defined(found))
+            {
+                bail!(wrong("the interpreter", meaning, offset));
+            }
+            let may_differ = |offset: usize| {
+                meaning.is_some_and(|bytes| bytes[offset].is_arbitrary())
+                    || !self.is_exact && rounding::are_close(wanted, found, offset)
+            };
+            if let Some(offset) = (0..found.len()).find(|&offset| wanted[offset] != found[offset] && !may_differ(offset)) {
+                bail!(wrong("LLVM's code", &defined(wanted), offset));
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes the three codes, and says where.
+    fn keep(&self, folder: &Path, name: &str) -> Result<String> {
+        std::fs::create_dir_all(folder)?;
+        let stem = folder.join(name.replace('/', "-")).display().to_string();
+        for (code, whose) in [(&self.llvm, "llvm"), (&self.plain, "O0"), (&self.optimized, "O3")] {
+            std::fs::write(format!("{stem}.{whose}.ptx"), &code.text)?;
+        }
+        Ok(format!("{stem}.*.ptx"))
+    }
+}

@@ -29,26 +29,41 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<bool> {
-    Command::new("ptxas").arg("--version").output().context("`ptxas` is not on PATH")?;
+    Command::new("ptxas")
+        .arg("--version")
+        .output()
+        .context("`ptxas` is not on PATH")?;
     std::fs::create_dir_all(&arguments.failures)?;
-    let listing = std::fs::read_dir(&arguments.examples).with_context(|| arguments.examples.display().to_string())?;
+    let listing = std::fs::read_dir(&arguments.examples)
+        .with_context(|| arguments.examples.display().to_string())?;
     let mut examples = Vec::new();
     for entry in listing {
         let path = entry?.path();
-        let name = format!("examples/{}", path.file_name().unwrap_or_default().display());
+        let name = format!(
+            "examples/{}",
+            path.file_name().unwrap_or_default().display()
+        );
         if name.ends_with(".ll") && name.contains(&arguments.selection.pattern) {
             examples.push((name, std::fs::read_to_string(path)?));
         }
     }
     examples.sort();
     let kernels = arguments.selection.kernels(arguments.stride.get());
-    let names: Vec<&String> = examples.iter().map(|example| &example.0).chain(kernels.iter().map(|kernel| &kernel.name)).collect();
+    let names: Vec<&String> = examples
+        .iter()
+        .map(|example| &example.0)
+        .chain(kernels.iter().map(|kernel| &kernel.name))
+        .collect();
     let check = |index: usize| {
         let job = match index.checked_sub(examples.len()) {
             None => Job::of_text(&examples[index].1, ""),
-            Some(index) => kernels[index].case().map(|case| Job::of_text(&case.ir, &case.cpu))?,
+            Some(index) => kernels[index]
+                .case()
+                .map(|case| Job::of_text(&case.ir, &case.cpu))?,
         };
-        let path = arguments.failures.join(names[index].replace('/', "-") + ".ptx");
+        let path = arguments
+            .failures
+            .join(names[index].replace('/', "-") + ".ptx");
         assemble(&job, Product::PlainPtx, &path).context("-O0")?;
         assemble(&job, Product::OptimizedPtx, &path).context("-O3")
     };
@@ -65,16 +80,30 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
 
 fn assemble(job: &Job, product: Product, path: &Path) -> Result<()> {
     let ptx = Compiler::Ferrocast.compile(job, product)?.text;
-    let target = ptx.lines().find_map(|line| line.strip_prefix(".target ")).context("no `.target`")?;
-    let (chip, object) = (target.split(',').next().unwrap_or_default(), path.with_extension("cubin"));
+    let target = ptx
+        .lines()
+        .find_map(|line| line.strip_prefix(".target "))
+        .context("no `.target`")?;
+    let (chip, object) = (
+        target.split(',').next().unwrap_or_default(),
+        path.with_extension("cubin"),
+    );
     std::fs::write(path, &ptx)?;
     let mut command = Command::new("ptxas");
-    command.args(["-O0", "--gpu-name", chip]).args(ptx.contains(".extern .func").then_some("--compile-only"));
+    command
+        .args(["-O0", "--gpu-name", chip])
+        .args(ptx.contains(".extern .func").then_some("--compile-only"));
     let output = command.arg(path).arg("-o").arg(&object).output()?;
     if !output.status.success() {
         let messages = String::from_utf8_lossy(&output.stderr);
         let is_cause = |line: &&str| line.contains("error") || line.contains("fatal");
-        bail!("{}", messages.lines().find(is_cause).map_or(output.status.to_string(), str::to_owned));
+        bail!(
+            "{}",
+            messages
+                .lines()
+                .find(is_cause)
+                .map_or(output.status.to_string(), str::to_owned)
+        );
     }
     std::fs::remove_file(path)?;
     Ok(std::fs::remove_file(object)?)

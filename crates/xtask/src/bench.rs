@@ -45,25 +45,44 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
     ensure!(!entries.is_empty(), "nothing was selected");
     let mut compilers = [Compiler::Ferrocast, Compiler::Llvm(Llvm::new(None))];
     let (mut speedups, mut reading_times, mut all_megabytes) = (Vec::new(), [0.0; 2], 0.0);
-    println!("{:48} {:>29}   {:>17}", "", "IR to PTX at -O3, ms", "reading, MB/s");
-    println!("{:48} {:>9} {:>9} {:>9}   {:>8} {:>8}", "file", "ours", "LLVM", "speed-up", "ours", "LLVM");
+    println!(
+        "{:48} {:>29}   {:>17}",
+        "", "IR to PTX at -O3, ms", "reading, MB/s"
+    );
+    println!(
+        "{:48} {:>9} {:>9} {:>9}   {:>8} {:>8}",
+        "file", "ours", "LLVM", "speed-up", "ours", "LLVM"
+    );
     for entry in &entries {
         let mut times = |product| {
-            let [ours, llvm] = compilers.each_mut().map(|compiler| fastest(compiler, &entry.job, product));
-            ours.and_then(|ours| Ok([ours, llvm?])).with_context(|| entry.name.clone())
+            let [ours, llvm] = compilers
+                .each_mut()
+                .map(|compiler| fastest(compiler, &entry.job, product));
+            ours.and_then(|ours| Ok([ours, llvm?]))
+                .with_context(|| entry.name.clone())
         };
         let ([ours, llvm], reading) = (times(Product::OptimizedPtx)?, times(Product::Nothing)?);
         let megabytes = entry.job.sources.iter().map(String::len).sum::<usize>() as f64 / 1e6;
         let [our_rate, llvm_rate] = reading.map(|seconds| megabytes / seconds);
         let (name, speedup) = (&entry.name, llvm / ours);
-        println!("{name:48} {:9.2} {:9.2} {speedup:8.1}x   {our_rate:8.0} {llvm_rate:8.0}", ours * 1e3, llvm * 1e3);
+        println!(
+            "{name:48} {:9.2} {:9.2} {speedup:8.1}x   {our_rate:8.0} {llvm_rate:8.0}",
+            ours * 1e3,
+            llvm * 1e3
+        );
         speedups.push(speedup);
         all_megabytes += megabytes;
         reading_times = [reading_times[0] + reading[0], reading_times[1] + reading[1]];
     }
     let [our_rate, llvm_rate] = reading_times.map(|seconds| all_megabytes / seconds);
-    let (mean, least) = (geometric_mean(speedups.iter().copied()), speedups.iter().copied().fold(f64::MAX, f64::min));
+    let (mean, least) = (
+        geometric_mean(speedups.iter().copied()),
+        speedups.iter().copied().fold(f64::MAX, f64::min),
+    );
     println!("reading text: {our_rate:.0} MB/s, and LLVM {llvm_rate:.0} MB/s");
-    println!("compiling {} files: {mean:.1}x as fast as LLVM (geometric mean), least {least:.1}x", entries.len());
+    println!(
+        "compiling {} files: {mean:.1}x as fast as LLVM (geometric mean), least {least:.1}x",
+        entries.len()
+    );
     Ok(mean >= arguments.at_least)
 }

@@ -54,7 +54,11 @@ impl Stage {
     }
 
     pub fn product(self) -> Product {
-        [Product::PlainPtx, Product::OptimizedIr, Product::OptimizedPtx][self as usize]
+        [
+            Product::PlainPtx,
+            Product::OptimizedIr,
+            Product::OptimizedPtx,
+        ][self as usize]
     }
 }
 
@@ -92,15 +96,22 @@ impl Case {
     }
 
     pub fn from_file(text: &str) -> Result<Self> {
-        let fields = |key: &'static str| text.lines().filter_map(move |line| line.strip_prefix(key));
+        let fields =
+            |key: &'static str| text.lines().filter_map(move |line| line.strip_prefix(key));
         let byte = |pair: &[u8]| Ok(u8::from_str_radix(str::from_utf8(pair)?, 16)?);
         let record = |digits: &str| digits.as_bytes().chunks(2).map(byte).collect();
         let ir = text.lines().filter(|line| !line.starts_with(';'));
         let case = Self {
             ir: ir.flat_map(|line| [line, "\n"]).collect(),
-            cpu: fields("; cpu: ").next().context("no `; cpu:` line")?.to_owned(),
+            cpu: fields("; cpu: ")
+                .next()
+                .context("no `; cpu:` line")?
+                .to_owned(),
             inputs: fields("; input: ").map(record).collect::<Result<_>>()?,
-            output_size: fields("; output: ").next().context("no `; output:` line")?.parse()?,
+            output_size: fields("; output: ")
+                .next()
+                .context("no `; output:` line")?
+                .parse()?,
         };
         ensure!(!case.inputs.is_empty(), "no `; input:` line");
         Ok(case)
@@ -108,26 +119,63 @@ impl Case {
 
     fn workload(&self, module: &Module) -> Result<Workload> {
         let kernel = &module[kernel_of(module)?];
-        let (_, parameters, _) = module.types.signature(kernel.value_type).context("no kernel")?;
-        let contents = [self.inputs.concat(), vec![UNWRITTEN; self.output_size * self.inputs.len()]];
+        let (_, parameters, _) = module
+            .types
+            .signature(kernel.value_type)
+            .context("no kernel")?;
+        let contents = [
+            self.inputs.concat(),
+            vec![UNWRITTEN; self.output_size * self.inputs.len()],
+        ];
         let (mut buffers, mut arguments) = (Vec::new(), Vec::new());
         for (&ty, bytes) in parameters.iter().zip(contents) {
             let pointers = vec![(0, Pointee::Buffer(buffers.len()))];
-            arguments.push(Argument { bytes: vec![0; 8], pointers });
-            buffers.push(Buffer { bytes, space: module.types.space(ty).context("no pointer")? });
+            arguments.push(Argument {
+                bytes: vec![0; 8],
+                pointers,
+            });
+            buffers.push(Buffer {
+                bytes,
+                space: module.types.space(ty).context("no pointer")?,
+            });
         }
         ensure!(buffers.len() == 2, "the kernel takes no input and output");
         for (index, &ty) in parameters.iter().enumerate().skip(2) {
-            let pointee = module.attributes.ty(kernel.attributes, Slot::Param(index), AttributeKind::ByVal);
+            let pointee =
+                module
+                    .attributes
+                    .ty(kernel.attributes, Slot::Param(index), AttributeKind::ByVal);
             let size = module.alloc_size(pointee.unwrap_or(ty)) as usize;
-            let mut bytes: Vec<u8> = buffers[0].bytes.iter().copied().cycle().take(size).collect();
-            for bit in module.types.int_bits(ty).map_or(8 * size, |bits| bits as usize)..8 * size {
+            let mut bytes: Vec<u8> = buffers[0]
+                .bytes
+                .iter()
+                .copied()
+                .cycle()
+                .take(size)
+                .collect();
+            for bit in module
+                .types
+                .int_bits(ty)
+                .map_or(8 * size, |bits| bits as usize)..8 * size
+            {
                 bytes[bit / 8] &= !(1 << (bit % 8));
             }
-            arguments.push(Argument { bytes, pointers: Vec::new() });
+            arguments.push(Argument {
+                bytes,
+                pointers: Vec::new(),
+            });
         }
-        let grid = Grid { threads: [self.inputs.len() as u32, 1, 1], ..Grid::default() };
-        Ok(Workload { kernel: KERNEL.to_owned(), grid, buffers, arguments, most_steps: INTERPRETED_STEPS })
+        let grid = Grid {
+            threads: [self.inputs.len() as u32, 1, 1],
+            ..Grid::default()
+        };
+        Ok(Workload {
+            kernel: KERNEL.to_owned(),
+            grid,
+            buffers,
+            arguments,
+            most_steps: INTERPRETED_STEPS,
+        })
     }
 
     /// The instructions whose flags do not hold on this input.
@@ -135,7 +183,12 @@ impl Case {
         let module = compiler::read(&self.ir)?;
         let mut interpreter = Interpreter::new(&module)?;
         interpreter.forgiven = Some(BTreeSet::new());
-        output_of(&mut interpreter, &module, &self.ir, &self.workload(&module)?)?;
+        output_of(
+            &mut interpreter,
+            &module,
+            &self.ir,
+            &self.workload(&module)?,
+        )?;
         Ok(interpreter.forgiven.unwrap_or_default())
     }
 
@@ -144,25 +197,42 @@ impl Case {
         let module = compiler::read(&self.ir)?;
         let (mut interpreter, mut workload) = (Interpreter::new(&module)?, self.workload(&module)?);
         let expected = output_of(&mut interpreter, &module, &self.ir, &workload)?;
-        workload.most_steps = COMPILED_STEPS.min(10_000 * (workload.most_steps - interpreter.steps_left));
-        Ok((!interpreter.followed_a_choice).then_some(Trial { case: self, workload, expected }))
+        workload.most_steps =
+            COMPILED_STEPS.min(10_000 * (workload.most_steps - interpreter.steps_left));
+        Ok((!interpreter.followed_a_choice).then_some(Trial {
+            case: self,
+            workload,
+            expected,
+        }))
     }
 }
 
 fn kernel_of(module: &Module) -> Result<GlobalId> {
-    module.find_global(KERNEL).with_context(|| format!("there is no `@{KERNEL}`"))
+    module
+        .find_global(KERNEL)
+        .with_context(|| format!("there is no `@{KERNEL}`"))
 }
 
-fn output_of(interpreter: &mut Interpreter, module: &Module, ir: &str, workload: &Workload) -> Result<Vec<Byte>> {
+fn output_of(
+    interpreter: &mut Interpreter,
+    module: &Module,
+    ir: &str,
+    workload: &Workload,
+) -> Result<Vec<Byte>> {
     match machine::interpret(interpreter, module, kernel_of(module)?, workload) {
         Ok(mut buffers) => Ok(buffers.remove(1)),
-        Err(stop) => Err(anyhow!("{stop}, in `{}`", compiler::line_at(ir, stop.origin))),
+        Err(stop) => Err(anyhow!(
+            "{stop}, in `{}`",
+            compiler::line_at(ir, stop.origin)
+        )),
     }
 }
 
 impl Trial {
     pub fn check(&self, subject: &mut Subject) -> Result<(), Failure> {
-        Stage::ALL.iter().try_for_each(|&stage| self.check_stage(subject, stage))
+        Stage::ALL
+            .iter()
+            .try_for_each(|&stage| self.check_stage(subject, stage))
     }
 
     pub fn compile(&self, subject: &mut Subject, stage: Stage) -> Result<String> {
@@ -172,17 +242,32 @@ impl Trial {
 
     pub fn check_stage(&self, subject: &mut Subject, stage: Stage) -> Result<(), Failure> {
         let failure = |symptom| {
-            move |error: anyhow::Error| Failure { stage, symptom, detail: format!("{error:#}"), thread: None }
+            move |error: anyhow::Error| Failure {
+                stage,
+                symptom,
+                detail: format!("{error:#}"),
+                thread: None,
+            }
         };
-        let text = self.compile(subject, stage).map_err(failure("is not produced"))?;
+        let text = self
+            .compile(subject, stage)
+            .map_err(failure("is not produced"))?;
         let found = if stage == Stage::OptimizedIr {
             let module = compiler::read(&text).map_err(failure("is malformed"))?;
-            catch_panic(|| output_of(&mut Interpreter::new(&module)?, &module, &text, &self.workload))
+            catch_panic(|| {
+                output_of(
+                    &mut Interpreter::new(&module)?,
+                    &module,
+                    &text,
+                    &self.workload,
+                )
+            })
         } else {
             let program = exact_program(&text).map_err(failure("is malformed"))?;
             let run = match &subject.gpu {
                 Some(gpu) => gpu.run(&text, &self.workload, 1),
-                None => machine::emulate(&program, &self.workload).map_err(|error| machine::located(&text, &error)),
+                None => machine::emulate(&program, &self.workload)
+                    .map_err(|error| machine::located(&text, &error)),
             };
             run.map(|run| defined(&run.buffers[1]))
         };
@@ -190,16 +275,29 @@ impl Trial {
         let Some(offset) = first_difference(&self.expected, &found) else {
             return Ok(());
         };
-        let (thread, byte) = (offset / self.case.output_size, offset % self.case.output_size);
+        let (thread, byte) = (
+            offset / self.case.output_size,
+            offset % self.case.output_size,
+        );
         let values = describe(&self.expected, &found, offset);
         let detail = format!("thread {thread}, output byte {byte}: {values}");
-        Err(Failure { stage, symptom: "is wrong", detail, thread: Some(thread) })
+        Err(Failure {
+            stage,
+            symptom: "is wrong",
+            detail,
+            thread: Some(thread),
+        })
     }
 }
 
 /// No generated kernel permits contraction or approximation.
 fn exact_program(ptx: &str) -> Result<Program> {
-    let line = |number: u32| ptx.lines().nth(number.max(1) as usize - 1).unwrap_or_default().trim();
+    let line = |number: u32| {
+        ptx.lines()
+            .nth(number.max(1) as usize - 1)
+            .unwrap_or_default()
+            .trim()
+    };
     let program = Program::parse(ptx).map_err(|error| machine::located(ptx, &error))?;
     if let Some(number) = program.first_inexact_line {
         bail!("`{}` may be inexact on a GPU", line(number));

@@ -4,7 +4,9 @@ use ferrocast_interp::{Byte, State};
 use ferrocast_ir::FloatFormat;
 
 pub fn is_nan(format: FloatFormat, bytes: impl DoubleEndedIterator<Item = u8>) -> bool {
-    let bits = bytes.rev().fold(0u128, |bits, byte| bits << 8 | u128::from(byte));
+    let bits = bytes
+        .rev()
+        .fold(0u128, |bits, byte| bits << 8 | u128::from(byte));
     let (magnitude, fraction) = (u128::MAX >> (129 - format.bits()), format.precision() - 1);
     bits & magnitude > magnitude >> fraction << fraction
 }
@@ -49,8 +51,13 @@ pub fn describe(expected: &[Byte], found: &[Byte], offset: usize) -> String {
         State::Undef => "UU".to_owned(),
         _ => "??".to_owned(),
     };
-    let [expected, found]: [String; 2] =
-        [expected, found].map(|bytes| bytes[start..bytes.len().min(start + 8)].iter().rev().map(spell).collect());
+    let [expected, found]: [String; 2] = [expected, found].map(|bytes| {
+        bytes[start..bytes.len().min(start + 8)]
+            .iter()
+            .rev()
+            .map(spell)
+            .collect()
+    });
     format!("expected 0x{expected}, found 0x{found}")
 }
 
@@ -62,7 +69,10 @@ mod tests {
     fn only_what_the_ir_leaves_open_may_differ() {
         let nan = [Byte::new(0, State::Nan(FloatFormat::Half)); 2];
         let poison = [Byte::new(0, State::Poison); 2];
-        assert_eq!(first_difference(&defined(&[1, 2]), &defined(&[1, 3])), Some(1));
+        assert_eq!(
+            first_difference(&defined(&[1, 2]), &defined(&[1, 3])),
+            Some(1)
+        );
         assert_eq!(first_difference(&nan, &defined(&[1, 0xfc])), None);
         assert_eq!(first_difference(&nan, &defined(&[0, 0xfc])), Some(0));
         assert_eq!(first_difference(&poison, &defined(&[1, 2])), None);

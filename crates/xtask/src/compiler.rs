@@ -93,7 +93,9 @@ pub fn print(module: &Module) -> String {
 
 /// The line of the text given to [`read`] that an origin lies in.
 pub fn line_at(ir: &str, origin: ferrocast_ir::Origin) -> &str {
-    let (before, _) = ir.split_at_checked(origin.0.saturating_sub(1) as usize).unwrap_or_default();
+    let (before, _) = ir
+        .split_at_checked(origin.0.saturating_sub(1) as usize)
+        .unwrap_or_default();
     let start = before.rfind('\n').map_or(0, |newline| newline + 1);
     ir[start..].lines().next().unwrap_or_default().trim()
 }
@@ -106,7 +108,9 @@ fn compile_with_ferrocast(job: &Job, product: Product) -> Result<Compiled> {
         Product::PlainPtx => (Level::O0, Emit::Assembly),
         Product::OptimizedPtx => (Level::O3, Emit::Assembly),
     };
-    let sources: Vec<_> = (job.sources.iter()).map(|text| Source::new("input.ll", text.as_bytes())).collect();
+    let sources: Vec<_> = (job.sources.iter())
+        .map(|text| Source::new("input.ll", text.as_bytes()))
+        .collect();
     let read = |path: &PathBuf| std::fs::read(path).with_context(|| path.display().to_string());
     let libraries = job.libraries.iter().map(read).collect::<Result<Vec<_>>>()?;
     let options = Options {
@@ -115,21 +119,34 @@ fn compile_with_ferrocast(job: &Job, product: Product) -> Result<Compiled> {
         features: Some(job.features.clone()),
         level,
         emit,
-        libraries: libraries.iter().map(|bytes| Source::new("library", &bytes[..])).collect(),
+        libraries: libraries
+            .iter()
+            .map(|bytes| Source::new("library", &bytes[..]))
+            .collect(),
         ..Options::default()
     };
     let start = ThreadTime::now();
     let bytes = ferrocast::compile(&sources, &options).map_err(|error| anyhow!("{error}"))?;
     let cpu_time = start.elapsed();
-    Ok(Compiled { text: String::from_utf8(bytes)?, cpu_time })
+    Ok(Compiled {
+        text: String::from_utf8(bytes)?,
+        cpu_time,
+    })
 }
 
 fn time_reading(job: &Job) -> Result<Compiled> {
     let start = ThreadTime::now();
-    let modules = job.sources.iter().map(|text| parse(text)).collect::<Result<Vec<_>>>()?;
+    let modules = job
+        .sources
+        .iter()
+        .map(|text| parse(text))
+        .collect::<Result<Vec<_>>>()?;
     let cpu_time = start.elapsed();
     drop(modules);
-    Ok(Compiled { text: String::new(), cpu_time })
+    Ok(Compiled {
+        text: String::new(),
+        cpu_time,
+    })
 }
 
 /// Turns a panic into an error that names its place, so that it is shrunk like any failure.

@@ -61,14 +61,25 @@ struct Launch {
 
 pub fn run(arguments: &Arguments, folder: &Path, tally: &mut Tally) -> Result<()> {
     let mut entries = manifest::read(folder, arguments.libraries.as_deref())?;
-    entries.iter_mut().for_each(|entry| entry.name.insert_str(0, "corpus/"));
+    entries
+        .iter_mut()
+        .for_each(|entry| entry.name.insert_str(0, "corpus/"));
     entries.retain(|entry| entry.name.contains(&arguments.selection.pattern));
-    let unit = if arguments.device { "nanoseconds" } else { "executed instructions" };
+    let unit = if arguments.device {
+        "nanoseconds"
+    } else {
+        "executed instructions"
+    };
     let (mut kernel_ratios, mut file_ratios, mut idle_files) = (Vec::new(), Vec::new(), 0);
     arguments.threads().run(
         entries.len(),
         |index| entries[index].name.clone(),
-        || (arguments.subject(), Llvm::new(arguments.llvm_answers.clone())),
+        || {
+            (
+                arguments.subject(),
+                Llvm::new(arguments.llvm_answers.clone()),
+            )
+        },
         |(subject, llvm), index| (index, check_file(&entries[index], arguments, subject, llvm)),
         |(index, report)| {
             let name = &entries[index].name;
@@ -76,10 +87,20 @@ pub fn run(arguments: &Arguments, folder: &Path, tally: &mut Tally) -> Result<()
                 Ok(report) => report,
                 Err(error) => return tally.count(name, Err(error)),
             };
-            not_run.iter().for_each(|why| println!("NOT RUN {name}: {why}"));
+            not_run
+                .iter()
+                .for_each(|why| println!("NOT RUN {name}: {why}"));
             let first = kernel_ratios.len();
-            for Agreement { name: kernel, costs: [ours, llvm], was_interpreted } in &agreed {
-                let (ratio, mark) = (*ours as f64 / *llvm as f64, if *was_interpreted { "interpreted" } else { "" });
+            for Agreement {
+                name: kernel,
+                costs: [ours, llvm],
+                was_interpreted,
+            } in &agreed
+            {
+                let (ratio, mark) = (
+                    *ours as f64 / *llvm as f64,
+                    if *was_interpreted { "interpreted" } else { "" },
+                );
                 println!("{name:56} {kernel:28.28} {ours:9} / {llvm:9} = {ratio:5.2}  {mark}");
                 kernel_ratios.push(ratio);
             }
@@ -91,11 +112,18 @@ pub fn run(arguments: &Arguments, folder: &Path, tally: &mut Tally) -> Result<()
             }
         },
     );
-    println!("corpus: {} of {} files run and agree, {idle_files} do not run", file_ratios.len(), entries.len());
+    println!(
+        "corpus: {} of {} files run and agree, {idle_files} do not run",
+        file_ratios.len(),
+        entries.len()
+    );
     if !file_ratios.is_empty() {
         let kernels = kernel_ratios.len();
-        let [by_kernel, by_file] = [kernel_ratios, file_ratios].map(|ratios| geometric_mean(ratios.into_iter()));
-        println!("{unit}, ours / LLVM's, geometric mean: {by_kernel:.3} over {kernels} kernels, {by_file:.3} by file");
+        let [by_kernel, by_file] =
+            [kernel_ratios, file_ratios].map(|ratios| geometric_mean(ratios.into_iter()));
+        println!(
+            "{unit}, ours / LLVM's, geometric mean: {by_kernel:.3} over {kernels} kernels, {by_file:.3} by file"
+        );
     }
     Ok(())
 }
@@ -109,12 +137,18 @@ impl Code {
     fn run(&self, subject: &Subject, workload: &Workload) -> Result<Run> {
         match &subject.gpu {
             Some(gpu) => gpu.run(&self.text, workload, TIMED_LAUNCHES),
-            None => machine::emulate(&self.program, workload).map_err(|error| machine::located(&self.text, &error)),
+            None => machine::emulate(&self.program, workload)
+                .map_err(|error| machine::located(&self.text, &error)),
         }
     }
 }
 
-fn check_file(entry: &Entry, arguments: &Arguments, subject: &mut Subject, llvm: &mut Llvm) -> Result<Report> {
+fn check_file(
+    entry: &Entry,
+    arguments: &Arguments,
+    subject: &mut Subject,
+    llvm: &mut Llvm,
+) -> Result<Report> {
     let mut report = Report::default();
     let twin = rounding::exact_twin(&entry.job);
     let exact_job = twin.as_ref().unwrap_or(&entry.job);
@@ -123,7 +157,9 @@ fn check_file(entry: &Entry, arguments: &Arguments, subject: &mut Subject, llvm:
         let reference = match Code::new(llvm.compile(job, Product::OptimizedPtx)?.text) {
             Ok(code) => code,
             Err(error) => {
-                report.not_run.push(format!("the emulator cannot read LLVM's code: {error}"));
+                report
+                    .not_run
+                    .push(format!("the emulator cannot read LLVM's code: {error}"));
                 return Ok(report);
             }
         };
@@ -132,14 +168,19 @@ fn check_file(entry: &Entry, arguments: &Arguments, subject: &mut Subject, llvm:
     let module = compiler::read(&llvm.compile(exact_job, Product::LinkedIr)?.text)?;
     let reference = &builds[0].llvm.program;
     for kernel in reference.kernels() {
-        let mut launches = match find_launches(&module, reference, kernel, arguments.selection.seed)? {
-            Ok(launches) => launches,
-            Err(why) => {
-                report.not_run.push(format!("{:.40}: {why}", kernel.name));
-                continue;
-            }
-        };
-        if let Some(why) = subject.gpu.as_ref().and_then(|gpu| gpu.obstacle(&entry.job.cpu, &launches[0].workload)) {
+        let mut launches =
+            match find_launches(&module, reference, kernel, arguments.selection.seed)? {
+                Ok(launches) => launches,
+                Err(why) => {
+                    report.not_run.push(format!("{:.40}: {why}", kernel.name));
+                    continue;
+                }
+            };
+        if let Some(why) = subject
+            .gpu
+            .as_ref()
+            .and_then(|gpu| gpu.obstacle(&entry.job.cpu, &launches[0].workload))
+        {
             report.not_run.push(format!("{:.40}: {why}", kernel.name));
             continue;
         }
@@ -150,13 +191,21 @@ fn check_file(entry: &Entry, arguments: &Arguments, subject: &mut Subject, llvm:
             for build in &builds {
                 as_written = build.check(subject, launch).map_err(|error| {
                     let kept = build.keep(&arguments.failures, &entry.name);
-                    anyhow!("{:.40}: {error:#} ({})", kernel.name, kept.unwrap_or_else(|error| error.to_string()))
+                    anyhow!(
+                        "{:.40}: {error:#} ({})",
+                        kernel.name,
+                        kept.unwrap_or_else(|error| error.to_string())
+                    )
                 })?;
             }
             costs = [costs[0] + as_written[0], costs[1] + as_written[1]];
         }
         let was_interpreted = launches.iter().any(|launch| launch.meaning.is_some());
-        report.agreed.push(Agreement { name: kernel.name.clone(), costs, was_interpreted });
+        report.agreed.push(Agreement {
+            name: kernel.name.clone(),
+            costs,
+            was_interpreted,
+        });
     }
     if reference.kernels().next().is_none() {
         report.not_run.push("it has no kernel".to_owned());
@@ -165,13 +214,26 @@ fn check_file(entry: &Entry, arguments: &Arguments, subject: &mut Subject, llvm:
 }
 
 /// Launches on which LLVM's code stores something and the IR is defined, or why there are none.
-fn find_launches(module: &Module, program: &Program, entry: &Function, seed: u64) -> Result<Result<Vec<Launch>, String>> {
-    let kernel = module.find_global(&entry.name).with_context(|| format!("the IR has no `@{}`", entry.name))?;
+fn find_launches(
+    module: &Module,
+    program: &Program,
+    entry: &Function,
+    seed: u64,
+) -> Result<Result<Vec<Launch>, String>> {
+    let kernel = module
+        .find_global(&entry.name)
+        .with_context(|| format!("the IR has no `@{}`", entry.name))?;
     let (mut candidates, mut obstacle) = (Vec::new(), None);
     for attempt in 0..ATTEMPTS {
         let mut workload = workloads::guess(module, kernel, entry, seed, attempt)?;
         match machine::emulate(program, &workload) {
-            Ok(run) if run.buffers.iter().zip(&workload.buffers).all(|(after, before)| *after == before.bytes) => {
+            Ok(run)
+                if run
+                    .buffers
+                    .iter()
+                    .zip(&workload.buffers)
+                    .all(|(after, before)| *after == before.bytes) =>
+            {
                 obstacle = Some("it stores nothing".to_owned());
             }
             Ok(run) => {
@@ -195,13 +257,27 @@ fn find_launches(module: &Module, program: &Program, entry: &Function, seed: u64
             }
         }
     }
-    let why = format!("on {ATTEMPTS} guessed launches, {}", obstacle.unwrap_or_default());
-    Ok(if launches.is_empty() { Err(why) } else { Ok(launches) })
+    let why = format!(
+        "on {ATTEMPTS} guessed launches, {}",
+        obstacle.unwrap_or_default()
+    );
+    Ok(if launches.is_empty() {
+        Err(why)
+    } else {
+        Ok(launches)
+    })
 }
 
 /// `None` if the interpreter cannot tell, as with inline assembly. Undefined behaviour is an error.
-fn meaning(module: &Module, kernel: GlobalId, workload: &Workload) -> Result<Option<Vec<Vec<Byte>>>> {
-    let workload = Workload { most_steps: 20 * workload.most_steps, ..workload.clone() };
+fn meaning(
+    module: &Module,
+    kernel: GlobalId,
+    workload: &Workload,
+) -> Result<Option<Vec<Vec<Byte>>>> {
+    let workload = Workload {
+        most_steps: 20 * workload.most_steps,
+        ..workload.clone()
+    };
     let mut interpreter = Interpreter::new(module)?;
     match machine::interpret(&mut interpreter, module, kernel, &workload) {
         Ok(buffers) => Ok((!interpreter.followed_a_choice).then_some(buffers)),
@@ -212,15 +288,30 @@ fn meaning(module: &Module, kernel: GlobalId, workload: &Workload) -> Result<Opt
 
 impl Build {
     fn new(job: &Job, llvm: Code, is_exact: bool, subject: &mut Subject) -> Result<Self> {
-        let mut compile = |product| Code::new(subject.compiler.compile(job, product)?.text);
-        let plain = compile(Product::PlainPtx).context("-O0")?;
-        Ok(Self { llvm, plain, optimized: compile(Product::OptimizedPtx).context("-O3")?, is_exact })
+        // Unless it is inlined, the body of a C99 inline function is expected from another module.
+        let own = |text: &String| text.replace("define available_externally ", "define internal ");
+        let whole = Job {
+            sources: job.sources.iter().map(own).collect(),
+            ..job.clone()
+        };
+        let mut compile = |job, product| Code::new(subject.compiler.compile(job, product)?.text);
+        let plain = compile(&whole, Product::PlainPtx).context("-O0")?;
+        Ok(Self {
+            llvm,
+            plain,
+            optimized: compile(job, Product::OptimizedPtx).context("-O3")?,
+            is_exact,
+        })
     }
 
     /// Gives the cost of our optimized code and of LLVM's.
     fn check(&self, subject: &Subject, launch: &Launch) -> Result<[u64; 2]> {
-        let reference = self.llvm.run(subject, &launch.workload).context("LLVM's code")?;
-        self.compare(launch, &reference, &reference).context("LLVM's code")?;
+        let reference = self
+            .llvm
+            .run(subject, &launch.workload)
+            .context("LLVM's code")?;
+        self.compare(launch, &reference, &reference)
+            .context("LLVM's code")?;
         let check = |code: &Code| {
             let run = code.run(subject, &launch.workload)?;
             self.compare(launch, &reference, &run).map(|()| run.cost)
@@ -230,11 +321,17 @@ impl Build {
     }
 
     fn compare(&self, launch: &Launch, reference: &Run, run: &Run) -> Result<()> {
-        ensure!(run.printed == reference.printed, "it prints something other than LLVM's code does");
+        ensure!(
+            run.printed == reference.printed,
+            "it prints something other than LLVM's code does"
+        );
         for (index, (wanted, found)) in reference.buffers.iter().zip(&run.buffers).enumerate() {
             let meaning = launch.meaning.as_ref().map(|buffers| &buffers[index][..]);
             let wrong = |whose: &str, expected: &[Byte], offset| {
-                anyhow!("buffer {index}, byte {offset}, against {whose}: {}", describe(expected, &defined(found), offset))
+                anyhow!(
+                    "buffer {index}, byte {offset}, against {whose}: {}",
+                    describe(expected, &defined(found), offset)
+                )
             };
             if let Some(meaning) = meaning.filter(|_| self.is_exact)
                 && let Some(offset) = first_difference(meaning, &defined(found))
@@ -245,7 +342,9 @@ impl Build {
                 meaning.is_some_and(|bytes| bytes[offset].is_arbitrary())
                     || !self.is_exact && rounding::are_close(wanted, found, offset)
             };
-            if let Some(offset) = (0..found.len()).find(|&offset| wanted[offset] != found[offset] && !may_differ(offset)) {
+            if let Some(offset) = (0..found.len())
+                .find(|&offset| wanted[offset] != found[offset] && !may_differ(offset))
+            {
                 bail!(wrong("LLVM's code", &defined(wanted), offset));
             }
         }
@@ -256,7 +355,11 @@ impl Build {
     fn keep(&self, folder: &Path, name: &str) -> Result<String> {
         std::fs::create_dir_all(folder)?;
         let stem = folder.join(name.replace('/', "-")).display().to_string();
-        for (code, whose) in [(&self.llvm, "llvm"), (&self.plain, "O0"), (&self.optimized, "O3")] {
+        for (code, whose) in [
+            (&self.llvm, "llvm"),
+            (&self.plain, "O0"),
+            (&self.optimized, "O3"),
+        ] {
             std::fs::write(format!("{stem}.{whose}.ptx"), &code.text)?;
         }
         Ok(format!("{stem}.*.ptx"))

@@ -86,12 +86,21 @@ impl Arguments {
             Who::Ferrocast => Compiler::Ferrocast,
             Who::Llvm => Compiler::Llvm(Llvm::new(self.llvm_answers.clone())),
         };
-        Subject { compiler, gpu: self.device.then(|| Gpu::open().expect("it opened before")) }
+        Subject {
+            compiler,
+            gpu: self.device.then(|| Gpu::open().expect("it opened before")),
+        }
     }
 
     /// Kernels that share a GPU would spoil each other's times.
     pub fn threads(&self) -> Threads {
-        if self.device { Threads { threads: NonZero::new(1) } } else { self.threads }
+        if self.device {
+            Threads {
+                threads: NonZero::new(1),
+            }
+        } else {
+            self.threads
+        }
     }
 }
 
@@ -100,7 +109,10 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
     if arguments.device {
         let gpu = Gpu::open()?;
         selection.cpus.retain(|cpu| gpu.runs(cpu));
-        ensure!(!selection.cpus.is_empty(), "the GPU is older than every `--cpu`");
+        ensure!(
+            !selection.cpus.is_empty(),
+            "the GPU is older than every `--cpu`"
+        );
     }
     let mut tally = Tally::default();
     if !arguments.replay.is_empty() {
@@ -110,13 +122,20 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         }
         return tally.finish();
     }
-    let (kernels, written) = (selection.kernels(arguments.stride.get()), AtomicUsize::new(0));
+    let (kernels, written) = (
+        selection.kernels(arguments.stride.get()),
+        AtomicUsize::new(0),
+    );
     let check = |subject: &mut Subject, kernel: &Kernel| {
         let trial = trial_of(kernel.case()?)?;
         let Err(failure) = trial.check(subject) else {
             return Ok(());
         };
-        ensure!(written.fetch_add(1, Ordering::Relaxed) < arguments.shrink, "{}: {failure}", trial.case.cpu);
+        ensure!(
+            written.fetch_add(1, Ordering::Relaxed) < arguments.shrink,
+            "{}: {failure}",
+            trial.case.cpu
+        );
         let (trial, failure) = shrink::shrink(subject, trial, failure);
         let path = write_failure(&arguments.failures, kernel, &trial, &failure, subject)?;
         anyhow::bail!("{}: {failure} ({})", trial.case.cpu, path.display())
@@ -141,11 +160,19 @@ fn trial_of(case: Case) -> Result<Trial> {
 
 fn replay(path: &Path, subject: &mut Subject) -> Result<()> {
     let trial = trial_of(Case::from_file(&std::fs::read_to_string(path)?)?)?;
-    trial.check(subject).map_err(|failure| anyhow::anyhow!("{failure}"))
+    trial
+        .check(subject)
+        .map_err(|failure| anyhow::anyhow!("{failure}"))
 }
 
 /// Writes the kernel, and beside it what the failing stage made of it.
-fn write_failure(folder: &Path, kernel: &Kernel, trial: &Trial, failure: &Failure, subject: &mut Subject) -> Result<PathBuf> {
+fn write_failure(
+    folder: &Path,
+    kernel: &Kernel,
+    trial: &Trial,
+    failure: &Failure,
+    subject: &mut Subject,
+) -> Result<PathBuf> {
     std::fs::create_dir_all(folder)?;
     let stem = kernel.name.replace('/', "-");
     if let Ok(text) = trial.compile(subject, failure.stage) {
@@ -162,9 +189,18 @@ mod tests {
 
     fn assert_all_pass(pattern: &str) {
         let cpus = ["sm_52", "sm_80", "sm_90"].map(String::from).to_vec();
-        let kernels = Selection { seed: 7, count: 200, cpus, pattern: pattern.to_owned() }.kernels(40);
+        let kernels = Selection {
+            seed: 7,
+            count: 200,
+            cpus,
+            pattern: pattern.to_owned(),
+        }
+        .kernels(40);
         assert!(kernels.len() >= 150);
-        let mut subject = Subject { compiler: Compiler::Ferrocast, gpu: None };
+        let mut subject = Subject {
+            compiler: Compiler::Ferrocast,
+            gpu: None,
+        };
         for kernel in kernels {
             let trial = kernel.case().and_then(trial_of).unwrap();
             if let Err(failure) = trial.check(&mut subject) {
@@ -186,10 +222,15 @@ mod tests {
     /// Each of these once failed.
     #[test]
     fn kept_kernels_pass() {
-        let mut subject = Subject { compiler: Compiler::Ferrocast, gpu: None };
+        let mut subject = Subject {
+            compiler: Compiler::Ferrocast,
+            gpu: None,
+        };
         for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels")).unwrap() {
             let path = entry.unwrap().path();
-            replay(&path, &mut subject).with_context(|| path.display().to_string()).unwrap();
+            replay(&path, &mut subject)
+                .with_context(|| path.display().to_string())
+                .unwrap();
         }
     }
 }

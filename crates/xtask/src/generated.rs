@@ -14,7 +14,11 @@ pub struct Selection {
     #[arg(long, default_value_t = 1000)]
     pub count: usize,
     /// The chips to compile for; each kernel draws one
-    #[arg(long = "cpu", value_delimiter = ',', default_value = "sm_52,sm_75,sm_80,sm_90")]
+    #[arg(
+        long = "cpu",
+        value_delimiter = ',',
+        default_value = "sm_52,sm_75,sm_80,sm_90"
+    )]
     pub cpus: Vec<String>,
     /// Takes only what has this text in its name, such as `matrix/fadd`, `random/` or `corpus/`
     #[arg(long = "match", default_value = "")]
@@ -37,14 +41,27 @@ impl Selection {
     /// Takes one in `stride` of the matrix.
     pub fn kernels(&self, stride: usize) -> Vec<Kernel> {
         let mut rng = fastrand::Rng::with_seed(self.seed);
-        let probes = matrix::probes().into_iter().map(|probe| (format!("matrix/{}", probe.name), Recipe::Matrix(probe)));
-        let randoms = (0..self.count).map(|number| (format!("random/{}-{number:05}", self.seed), Recipe::Random(number)));
+        let probes = matrix::probes()
+            .into_iter()
+            .map(|probe| (format!("matrix/{}", probe.name), Recipe::Matrix(probe)));
+        let randoms = (0..self.count).map(|number| {
+            (
+                format!("random/{}-{number:05}", self.seed),
+                Recipe::Random(number),
+            )
+        });
         let mut kernels = Vec::new();
         for (name, recipe) in probes.chain(randoms) {
             let cpu = self.cpus[rng.usize(..self.cpus.len())].clone();
-            let is_drawn = rng.u64(..).is_multiple_of(stride as u64) || matches!(recipe, Recipe::Random(_));
+            let is_drawn =
+                rng.u64(..).is_multiple_of(stride as u64) || matches!(recipe, Recipe::Random(_));
             if is_drawn && name.contains(&self.pattern) {
-                kernels.push(Kernel { name, recipe, seed: self.seed, cpu });
+                kernels.push(Kernel {
+                    name,
+                    recipe,
+                    seed: self.seed,
+                    cpu,
+                });
             }
         }
         kernels

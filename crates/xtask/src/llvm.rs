@@ -26,16 +26,29 @@ struct Server {
 
 impl Llvm {
     pub fn new(archive: Option<PathBuf>) -> Self {
-        Self { servers: [None, None], archive }
+        Self {
+            servers: [None, None],
+            archive,
+        }
     }
 
     pub fn compile(&mut self, job: &Job, product: Product) -> Result<Compiled> {
         let mut hasher = DefaultHasher::new();
         let libraries: Vec<_> = job.libraries.iter().map(|path| path.file_name()).collect();
-        (&job.sources, libraries, &job.triple, &job.cpu, &job.features, product).hash(&mut hasher);
+        (
+            &job.sources,
+            libraries,
+            &job.triple,
+            &job.cpu,
+            &job.features,
+            product,
+        )
+            .hash(&mut hasher);
         let file = format!("{:016x}.json", hasher.finish());
         let reply = match self.archive.clone() {
-            Some(folder) if folder.join(&file).exists() => std::fs::read_to_string(folder.join(file))?,
+            Some(folder) if folder.join(&file).exists() => {
+                std::fs::read_to_string(folder.join(file))?
+            }
             Some(folder) => {
                 let reply = self.ask(job, product)?;
                 std::fs::create_dir_all(&folder)?;
@@ -52,7 +65,9 @@ impl Llvm {
         let layout = job.sources[0].lines().find(is_layout).unwrap_or_default();
         let short_pointers = layout.contains("p3:32");
         let slot = &mut self.servers[usize::from(short_pointers)];
-        let mut server = slot.take().map_or_else(|| Server::start(short_pointers), Ok)?;
+        let mut server = slot
+            .take()
+            .map_or_else(|| Server::start(short_pointers), Ok)?;
         let requests = server.process.stdin.as_mut().expect("it is piped");
         let mut reply = String::new();
         let sent = writeln!(requests, "{}", serde_json::to_string(&(job, product))?);
@@ -91,7 +106,9 @@ pub fn serve(short_pointers: bool) -> Result<()> {
     let library = library::Library::load(short_pointers)?;
     for line in std::io::stdin().lines() {
         let (job, product) = serde_json::from_str(&line?)?;
-        let reply: Reply = library.compile(&job, product).map_err(|error| format!("{error:#}"));
+        let reply: Reply = library
+            .compile(&job, product)
+            .map_err(|error| format!("{error:#}"));
         println!("{}", serde_json::to_string(&reply)?);
     }
     Ok(())

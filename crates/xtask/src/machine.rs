@@ -53,7 +53,10 @@ impl Argument {
                 Pointee::Buffer(index) => buffers[index],
                 Pointee::Shared(offset) => shared + offset,
             };
-            bytes[offset..].iter_mut().zip(address.to_le_bytes()).for_each(|(to, from)| *to = from);
+            bytes[offset..]
+                .iter_mut()
+                .zip(address.to_le_bytes())
+                .for_each(|(to, from)| *to = from);
         }
         bytes
     }
@@ -74,7 +77,8 @@ pub fn emulate(program: &Program, workload: &Workload) -> Result<Run, Error> {
         _ => device.allocate(&buffer.bytes),
     };
     let addresses: Vec<u64> = workload.buffers.iter().map(allocate).collect();
-    let resolve = |argument: &Argument| argument.resolved(&addresses, program.dynamic_shared_address());
+    let resolve =
+        |argument: &Argument| argument.resolved(&addresses, program.dynamic_shared_address());
     let arguments: Vec<_> = workload.arguments.iter().map(resolve).collect();
     let launch = Launch {
         grid: workload.grid.blocks,
@@ -87,7 +91,12 @@ pub fn emulate(program: &Program, workload: &Workload) -> Result<Run, Error> {
         nvptx::CONSTANT => Some(buffer.bytes.clone()),
         _ => device.read(address, buffer.bytes.len()).map(<[u8]>::to_vec),
     };
-    let buffers = workload.buffers.iter().zip(addresses).map(read).collect::<Option<_>>();
+    let buffers = workload
+        .buffers
+        .iter()
+        .zip(addresses)
+        .map(read)
+        .collect::<Option<_>>();
     Ok(Run {
         buffers: buffers.expect("buffers are never freed"),
         printed: device.printed().to_vec(),
@@ -97,7 +106,11 @@ pub fn emulate(program: &Program, workload: &Workload) -> Result<Run, Error> {
 
 /// An error of the emulator, with the line of `ptx` that it speaks of.
 pub fn located(ptx: &str, error: &Error) -> anyhow::Error {
-    match error.line.checked_sub(1).and_then(|index| ptx.lines().nth(index as usize)) {
+    match error
+        .line
+        .checked_sub(1)
+        .and_then(|index| ptx.lines().nth(index as usize))
+    {
         Some(line) => anyhow!("{error}, in `{}`", line.trim()),
         None => anyhow!("{error}"),
     }
@@ -110,22 +123,39 @@ pub fn interpret(
     kernel: GlobalId,
     workload: &Workload,
 ) -> Result<Vec<Vec<Byte>>, Stop> {
-    let allocate = |buffer: &Buffer| interpreter.allocate(buffer.space, &buffer.bytes, BUFFER_ALIGN);
-    let pointers = workload.buffers.iter().map(allocate).collect::<Result<Vec<Scalar>, _>>()?;
-    let addresses: Vec<u64> = pointers.iter().map(|pointer| pointer.low() as u64).collect();
+    let allocate =
+        |buffer: &Buffer| interpreter.allocate(buffer.space, &buffer.bytes, BUFFER_ALIGN);
+    let pointers = workload
+        .buffers
+        .iter()
+        .map(allocate)
+        .collect::<Result<Vec<Scalar>, _>>()?;
+    let addresses: Vec<u64> = pointers
+        .iter()
+        .map(|pointer| pointer.low() as u64)
+        .collect();
     let signature = module.types.signature(module[kernel].value_type);
     let (_, parameters, _) = signature.expect("a kernel is a function");
     let mut arguments = Vec::new();
     for (index, (&ty, argument)) in parameters.iter().zip(&workload.arguments).enumerate() {
         let bytes = argument.resolved(&addresses, interpreter.dynamic_shared().low() as u64);
-        let is_copied = module.attributes.has(module[kernel].attributes, Slot::Param(index), AttributeKind::ByVal);
+        let is_copied = module.attributes.has(
+            module[kernel].attributes,
+            Slot::Param(index),
+            AttributeKind::ByVal,
+        );
         arguments.push(match (module.types.space(ty), &argument.pointers[..]) {
-            (Some(space), _) if is_copied => Datum::scalar(ty, interpreter.allocate(space, &bytes, BUFFER_ALIGN)?),
+            (Some(space), _) if is_copied => {
+                Datum::scalar(ty, interpreter.allocate(space, &bytes, BUFFER_ALIGN)?)
+            }
             (Some(_), &[(_, Pointee::Buffer(index))]) => Datum::scalar(ty, pointers[index].clone()),
             _ => interpreter.datum_from_bytes(ty, &bytes)?,
         });
     }
     interpreter.steps_left = workload.most_steps;
     interpreter.launch(kernel, workload.grid, &arguments)?;
-    Ok(pointers.iter().map(|pointer| interpreter.bytes(pointer).to_vec()).collect())
+    Ok(pointers
+        .iter()
+        .map(|pointer| interpreter.bytes(pointer).to_vec())
+        .collect())
 }

@@ -18,27 +18,39 @@ pub fn read(folder: &Path, libraries: Option<&Path>) -> Result<Vec<Entry>> {
         std::fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))
     };
     let table = read("MANIFEST.tsv")?;
-    let mut rows = table.lines().map(|line| line.split('\t').collect::<Vec<_>>());
+    let mut rows = table
+        .lines()
+        .map(|line| line.split('\t').collect::<Vec<_>>());
     let header = rows.next().unwrap_or_default();
     let mut entries = Vec::new();
     for row in rows {
         let field = |name: &str| {
             let column = header.iter().position(|&title| title == name);
-            column.and_then(|column| row.get(column).copied()).with_context(|| format!("a row has no `{name}`"))
+            column
+                .and_then(|column| row.get(column).copied())
+                .with_context(|| format!("a row has no `{name}`"))
         };
         if !field("triple")?.starts_with("nvptx") {
             continue;
         }
-        let paths = [field("path")?].into_iter().chain(field("modules")?.split_whitespace());
+        let paths = [field("path")?]
+            .into_iter()
+            .chain(field("modules")?.split_whitespace());
         let library = |name| libraries.join(format!("{name}.bc"));
         let job = Job {
             sources: paths.map(read).collect::<Result<_>>()?,
-            libraries: field("libraries")?.split_whitespace().map(library).collect(),
+            libraries: field("libraries")?
+                .split_whitespace()
+                .map(library)
+                .collect(),
             triple: field("triple")?.to_owned(),
             cpu: field("cpu")?.to_owned(),
             features: field("features")?.to_owned(),
         };
-        entries.push(Entry { name: field("path")?.to_owned(), job });
+        entries.push(Entry {
+            name: field("path")?.to_owned(),
+            job,
+        });
     }
     Ok(entries)
 }

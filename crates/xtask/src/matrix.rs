@@ -73,12 +73,21 @@ impl Probe {
     }
 
     pub fn case(&self, seed: u64, cpu: &str) -> Case {
-        let seed = self.name.bytes().fold(seed, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+        let seed = self.name.bytes().fold(seed, |hash, byte| {
+            (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+        });
         let mut rng = Rng::with_seed(seed);
         let inputs = self.inputs(&mut rng);
         let (mut code, mut offset) = (String::new(), 0);
         for (&(ty, _), name) in self.operands.iter().zip(["a", "b", "c"]) {
-            let (wide, cast) = (ty.padded(), if ty == ty.padded() { "bitcast" } else { "trunc" });
+            let (wide, cast) = (
+                ty.padded(),
+                if ty == ty.padded() {
+                    "bitcast"
+                } else {
+                    "trunc"
+                },
+            );
             code += &format!(
                 "%{name}.at = getelementptr i8, ptr %in, i32 {offset}
                 %{name}.wide = load {wide}, ptr %{name}.at, align 16
@@ -86,17 +95,27 @@ impl Probe {
             );
             offset += slot_size(wide);
         }
-        let mixed = if self.operands.len() > 1 { MIXED_INSTANCES } else { 0 };
+        let mixed = if self.operands.len() > 1 {
+            MIXED_INSTANCES
+        } else {
+            0
+        };
         let mut output_size = if self.code.contains("$d") { 256 } else { 0 };
         for instance in 0..1 + mixed + CONSTANT_INSTANCES {
             let mut text = self.code.replace("$d", "%out") + "\n";
-            for (index, (&(ty, domain), name)) in self.operands.iter().zip(["a", "b", "c"]).enumerate() {
+            for (index, (&(ty, domain), name)) in
+                self.operands.iter().zip(["a", "b", "c"]).enumerate()
+            {
                 // The last operand is the one that is most often constant in real code.
                 let constant = [self.operands.len() - 1, 1, 0][instance % 3];
                 let operand = if instance > mixed || instance > 0 && index == constant {
                     let is_splat = rng.bool();
                     let mut draw = || domain.admit(ty.lane, ty.lane.random(&mut rng));
-                    if is_splat { ty.splat(draw()) } else { ty.literal(draw) }
+                    if is_splat {
+                        ty.splat(draw())
+                    } else {
+                        ty.literal(draw)
+                    }
                 } else {
                     format!("%{name}")
                 };
@@ -119,12 +138,21 @@ impl Probe {
             {code}ret void
             }}"
         );
-        Case { ir: text.lines().flat_map(|line| [line.trim(), "\n"]).collect(), cpu: cpu.to_owned(), inputs, output_size }
+        Case {
+            ir: text.lines().flat_map(|line| [line.trim(), "\n"]).collect(),
+            cpu: cpu.to_owned(),
+            inputs,
+            output_size,
+        }
     }
 
     fn inputs(&self, rng: &mut Rng) -> Vec<Vec<u8>> {
         let lanes = self.operands[0].0.lanes;
-        let edges: Vec<_> = self.operands.iter().map(|operand| operand.0.lane.edges()).collect();
+        let edges: Vec<_> = self
+            .operands
+            .iter()
+            .map(|operand| operand.0.lane.edges())
+            .collect();
         let pairs: usize = edges.iter().take(2).map(Vec::len).product();
         let mut records = vec![Vec::new(); MOST_THREADS.div_ceil(lanes) as usize];
         for (thread, record) in records.iter_mut().enumerate() {
@@ -154,9 +182,10 @@ fn slot_size(ty: Ty) -> usize {
 /// Stores a value to the next slot of the output. Extending it shows stray bits above its width.
 fn observe(ty: Ty, name: &str, offset: &mut usize, rng: &mut Rng) -> String {
     let (wide, cast) = match ty.lane {
-        Lane::Int(bits @ ..64) if ty != ty.padded() || rng.bool() => {
-            (ty.of_int(if bits < 32 { 32 } else { 64 }), pick(rng, &["zext", "sext"]))
-        }
+        Lane::Int(bits @ ..64) if ty != ty.padded() || rng.bool() => (
+            ty.of_int(if bits < 32 { 32 } else { 64 }),
+            pick(rng, &["zext", "sext"]),
+        ),
         _ => (ty, "bitcast"),
     };
     let code = format!(

@@ -27,7 +27,9 @@ impl Threads {
         mut report: impl FnMut(Outcome),
     ) {
         let threads = self.threads.or(std::thread::available_parallelism().ok());
-        let running: Vec<_> = (0..threads.map_or(1, NonZero::get)).map(|_| Mutex::new(None)).collect();
+        let running: Vec<_> = (0..threads.map_or(1, NonZero::get))
+            .map(|_| Mutex::new(None))
+            .collect();
         let (next, (sender, receiver)) = (AtomicUsize::new(0), channel());
         std::thread::scope(|scope| {
             for slot in &running {
@@ -37,7 +39,9 @@ impl Threads {
                     let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
                     for number in numbers.take_while(|&number| number < count) {
                         *slot.lock().unwrap() = Some((number, Instant::now()));
-                        sender.send(job(&mut state, number)).expect("the receiver outlives it");
+                        sender
+                            .send(job(&mut state, number))
+                            .expect("the receiver outlives it");
                     }
                     *slot.lock().unwrap() = None;
                 });

@@ -24,8 +24,9 @@ const THREADS: u32 = 8;
 /// The bytes of each piece of memory that a thread owns.
 const REGION: u32 = 64;
 const SHORT_POINTERS: &str = "e-p3:32:32-p4:32:32-p5:32:32-p6:32:32-p7:32:32-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64";
-const FLAGS: [&str; 10] =
-    ["nuw", "nsw", "exact", "disjoint", "nneg", "samesign", "inbounds", "nusw", "nnan", "ninf"];
+const FLAGS: [&str; 10] = [
+    "nuw", "nsw", "exact", "disjoint", "nneg", "samesign", "inbounds", "nusw", "nnan", "ninf",
+];
 /// Ends an instruction that may give poison, since nothing but a guarded `select` reads it.
 const GUARDED: &str = " ; guarded";
 
@@ -68,14 +69,28 @@ impl Style {
         let (has_floats, has_vectors) = (rng.u32(..5) < 2, rng.u32(..3) == 0);
         let mut types = vec![Ty::I32];
         for _ in 0..rng.u32(1..4) {
-            let lane = if has_floats && rng.bool() { pick(rng, &FLOATS) } else { pick(rng, &INTEGERS) };
-            let lanes = if has_vectors { pick(rng, &LANE_COUNTS) } else { 1 };
-            types.push(lane.times(if lane.bits() > 64 { lanes.min(2) } else { lanes }));
+            let lane = if has_floats && rng.bool() {
+                pick(rng, &FLOATS)
+            } else {
+                pick(rng, &INTEGERS)
+            };
+            let lanes = if has_vectors {
+                pick(rng, &LANE_COUNTS)
+            } else {
+                1
+            };
+            types.push(lane.times(if lane.bits() > 64 {
+                lanes.min(2)
+            } else {
+                lanes
+            }));
         }
         let present = STATEMENTS.iter().filter(|entry| rng.u32(..100) < entry.2);
         Self {
             types,
-            statements: present.flat_map(|&(statement, weight, _)| vec![statement; weight]).collect(),
+            statements: present
+                .flat_map(|&(statement, weight, _)| vec![statement; weight])
+                .collect(),
             favourites: [8, 32, 64].map(|bits| Lane::Int(bits).random(rng)),
             flags: pick(rng, &[0, 30, 80]),
             variables_in_memory: pick(rng, &[0, 0, 50, 100]),
@@ -86,14 +101,18 @@ impl Style {
 
 /// The kernel with this number under this seed.
 pub fn case(seed: u64, number: usize, cpu: &str) -> Result<Case> {
-    let mut rng = Rng::with_seed(Rng::with_seed(seed).u64(..) ^ Rng::with_seed(!(number as u64)).u64(..));
+    let mut rng =
+        Rng::with_seed(Rng::with_seed(seed).u64(..) ^ Rng::with_seed(!(number as u64)).u64(..));
     let style = Style::new(&mut rng);
     let inputs = (0..THREADS).map(|_| record(&mut rng, &style)).collect();
     let mut ir = format!("target triple = \"{TRIPLE}\"\n");
     if rng.u32(..4) == 0 {
         ir += &format!("target datalayout = \"{SHORT_POINTERS}\"\n");
     }
-    let table: String = record(&mut rng, &style).iter().map(|byte| format!("\\{byte:02X}")).collect();
+    let table: String = record(&mut rng, &style)
+        .iter()
+        .map(|byte| format!("\\{byte:02X}"))
+        .collect();
     ir += &format!(
         "@table = internal addrspace(4) constant [{REGION} x i8] c\"{table}\", align 16\n\
          @tile = internal addrspace(3) global [{THREADS} x [{REGION} x i8]] undef, align 16\n\
@@ -104,7 +123,12 @@ pub fn case(seed: u64, number: usize, cpu: &str) -> Result<Case> {
         ir += &builder.family();
     }
     ir += &builder.kernel();
-    let mut case = Case { ir, cpu: cpu.to_owned(), inputs, output_size: builder.output_size };
+    let mut case = Case {
+        ir,
+        cpu: cpu.to_owned(),
+        inputs,
+        output_size: builder.output_size,
+    };
     case.ir = without_flags_at(&case.ir, case.broken_flags()?);
     Ok(case)
 }
@@ -115,7 +139,11 @@ fn record(rng: &mut Rng, style: &Style) -> Vec<u8> {
     while bytes.len() < REGION as usize {
         let lane = pick(rng, &style.types).padded().lane;
         for _ in 0..(128 / lane.bits()).min(8) {
-            let value = if rng.u32(..8) == 0 { pick(rng, &style.favourites) } else { lane.random(rng) };
+            let value = if rng.u32(..8) == 0 {
+                pick(rng, &style.favourites)
+            } else {
+                lane.random(rng)
+            };
             bytes.extend(&value.to_le_bytes()[..lane.bits() as usize / 8]);
         }
     }
@@ -128,9 +156,14 @@ fn without_flags_at(ir: &str, origins: impl IntoIterator<Item = Origin>) -> Stri
     let mut text = String::with_capacity(ir.len());
     for line in ir.split_inclusive('\n') {
         end += line.len();
-        let is_broken = std::iter::from_fn(|| origins.next_if(|origin| origin.0 as usize <= end)).count() > 0;
+        let is_broken =
+            std::iter::from_fn(|| origins.next_if(|origin| origin.0 as usize <= end)).count() > 0;
         if is_broken && !line.contains(GUARDED) {
-            text += &line.split(' ').filter(|word| !FLAGS.contains(word)).collect::<Vec<_>>().join(" ");
+            text += &line
+                .split(' ')
+                .filter(|word| !FLAGS.contains(word))
+                .collect::<Vec<_>>()
+                .join(" ");
         } else {
             text += line;
         }
@@ -141,11 +174,18 @@ fn without_flags_at(ir: &str, origins: impl IntoIterator<Item = Origin>) -> Stri
 impl Builder {
     fn kernel(&mut self) -> String {
         let space = pick(&mut self.rng, &[0, 1]);
-        let (pointer, promise) = (memory::pointer_type(space), pick(&mut self.rng, &["", " noalias"]));
+        let (pointer, promise) = (
+            memory::pointer_type(space),
+            pick(&mut self.rng, &["", " noalias"]),
+        );
         self.begin_function(space);
         self.function.is_uniform = self.chance(25);
-        self.line(format!("%in = getelementptr inbounds [{REGION} x i8], {pointer} %inputs, i32 %thread"));
-        self.line(format!("%out = getelementptr inbounds [OUTPUT x i8], {pointer} %outputs, i32 %thread"));
+        self.line(format!(
+            "%in = getelementptr inbounds [{REGION} x i8], {pointer} %inputs, i32 %thread"
+        ));
+        self.line(format!(
+            "%out = getelementptr inbounds [OUTPUT x i8], {pointer} %outputs, i32 %thread"
+        ));
         self.add_value(Ty::I32, "%thread".to_owned(), Some(THREADS));
         self.add_value(Ty::I32, "%uniform".to_owned(), None);
         let regions = self.open_regions(space);
@@ -154,7 +194,9 @@ impl Builder {
         self.observe_regions(&regions);
         self.observe_variables();
         self.line("ret void");
-        let body = self.end_function().replace("OUTPUT", &self.output_size.to_string());
+        let body = self
+            .end_function()
+            .replace("OUTPUT", &self.output_size.to_string());
         format!(
             "define ptx_kernel void @test({pointer}{promise} %inputs, {pointer}{promise} %outputs, i32 %uniform) {{\n{body}}}\n"
         )

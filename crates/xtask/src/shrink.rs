@@ -40,7 +40,12 @@ struct Shrinker<'s> {
 }
 
 pub fn shrink(subject: &mut Subject, trial: Trial, failure: Failure) -> (Trial, Failure) {
-    let mut shrinker = Shrinker { subject, trial, failure, attempts: 0 };
+    let mut shrinker = Shrinker {
+        subject,
+        trial,
+        failure,
+        attempts: 0,
+    };
     loop {
         shrinker.drop_threads();
         if EDITS.map(|edit| shrinker.sweep(edit)) == [false; EDITS.len()] {
@@ -67,7 +72,12 @@ impl Shrinker<'_> {
     fn drop_threads(&mut self) {
         let (case, thread) = (self.trial.case.clone(), self.failure.thread.unwrap_or(0));
         for kept in [&case.inputs[thread..=thread], &case.inputs[..=thread]] {
-            if kept.len() < case.inputs.len() && self.accept(Case { inputs: kept.to_vec(), ..case.clone() }) {
+            if kept.len() < case.inputs.len()
+                && self.accept(Case {
+                    inputs: kept.to_vec(),
+                    ..case.clone()
+                })
+            {
                 return;
             }
         }
@@ -78,10 +88,18 @@ impl Shrinker<'_> {
         let mut module = compiler::read(&self.trial.case.ir).expect("it has been run");
         let mut has_shrunk = false;
         for function in module.defined_functions().into_iter().rev() {
-            let sites: Vec<Value> = module[function].body().map_or(Vec::new(), |body| body.instructions().collect());
-            let stride = if let Edit::RemoveEffects(count) = edit { count } else { 1 };
+            let sites: Vec<Value> = module[function]
+                .body()
+                .map_or(Vec::new(), |body| body.instructions().collect());
+            let stride = if let Edit::RemoveEffects(count) = edit {
+                count
+            } else {
+                1
+            };
             for site in sites.into_iter().rev().step_by(stride) {
-                let is_present = module[function].body().is_some_and(|body| body.instructions().any(|v| v == site));
+                let is_present = module[function]
+                    .body()
+                    .is_some_and(|body| body.instructions().any(|v| v == site));
                 if !is_present || self.attempts >= MOST_ATTEMPTS {
                     continue;
                 }
@@ -89,7 +107,10 @@ impl Shrinker<'_> {
                 if !edit.apply(&mut candidate, function, site) {
                     continue;
                 }
-                if self.accept(Case { ir: compiler::print(&candidate), ..self.trial.case.clone() }) {
+                if self.accept(Case {
+                    ir: compiler::print(&candidate),
+                    ..self.trial.case.clone()
+                }) {
                     (module, has_shrunk) = (candidate, true);
                 }
             }
@@ -116,7 +137,9 @@ impl Edit {
         let (inst, block) = (body[site], body.homes()[site.index()]);
         let replacement = match self {
             Self::RemoveEffects(count) => {
-                let is_effect = |&value: &Value| body[value].ty == Type::VOID && !body[value].op.is_terminator();
+                let is_effect = |&value: &Value| {
+                    body[value].ty == Type::VOID && !body[value].op.is_terminator()
+                };
                 let earlier = body.instructions().rev().skip_while(|&value| value != site);
                 let doomed: Vec<Value> = earlier.take(2 * count - 1).filter(is_effect).collect();
                 retain(body, |value| !doomed.contains(&value));
@@ -139,7 +162,9 @@ impl Edit {
             },
             Self::UseConstant(bits) => match module.types.scalar(inst.ty) {
                 lane if module.types.int_bits(lane).is_some() => module.int(inst.ty, bits).into(),
-                lane if bits != 0 || lane == Type::VOID || module.types.space(lane).is_some() => return false,
+                lane if bits != 0 || lane == Type::VOID || module.types.space(lane).is_some() => {
+                    return false;
+                }
                 _ => module.zero(inst.ty).into(),
             },
         };
@@ -167,7 +192,9 @@ fn merge_blocks(body: &mut Body) {
         {
             let phis = body.phis(next).len();
             let insts = std::mem::take(&mut body[next].insts);
-            insts[..phis].iter().for_each(|&phi| substitution.replace(phi, body.operand(phi, 0)));
+            insts[..phis]
+                .iter()
+                .for_each(|&phi| substitution.replace(phi, body.operand(phi, 0)));
             body[block].insts.pop();
             body[block].insts.extend(&insts[phis..]);
             body.order.retain(|&kept| kept != next);
@@ -179,7 +206,9 @@ fn merge_blocks(body: &mut Body) {
 
 fn remove_dead_code(module: &Module, body: &mut Body) {
     let is_needed = |&value: &Value| {
-        let is_pure_call = module.intrinsic_of(body, value).is_some_and(Intrinsic::is_pure);
+        let is_pure_call = module
+            .intrinsic_of(body, value)
+            .is_some_and(Intrinsic::is_pure);
         !(body[value].op <= Op::Load || is_pure_call)
     };
     let mut pending: Vec<Value> = body.instructions().filter(is_needed).collect();
@@ -209,7 +238,9 @@ fn remove_unused_globals(module: &mut Module) -> bool {
             is_used[global.index()] = true;
         }
     }
-    let unused = module.globals().filter(|(id, global)| !is_used[id.index()] && !global.is_kernel());
+    let unused = module
+        .globals()
+        .filter(|(id, global)| !is_used[id.index()] && !global.is_kernel());
     let unused: Vec<GlobalId> = unused.map(|(id, _)| id).collect();
     unused.iter().for_each(|&id| module.remove_global(id));
     !unused.is_empty()

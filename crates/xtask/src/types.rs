@@ -19,12 +19,23 @@ pub struct Ty {
     pub lanes: u32,
 }
 
-pub const INTEGERS: [Lane; 7] = [Lane::Int(1), Lane::Int(8), Lane::Int(16), Lane::Int(20), Lane::Int(32), Lane::Int(64), Lane::Int(128)];
+pub const INTEGERS: [Lane; 7] = [
+    Lane::Int(1),
+    Lane::Int(8),
+    Lane::Int(16),
+    Lane::Int(20),
+    Lane::Int(32),
+    Lane::Int(64),
+    Lane::Int(128),
+];
 pub const FLOATS: [Lane; 4] = [Lane::Half, Lane::BFloat, Lane::Float, Lane::Double];
 pub const LANE_COUNTS: [u32; 5] = [1, 2, 3, 4, 8];
-pub const INT_PREDICATES: [&str; 10] = ["eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"];
+pub const INT_PREDICATES: [&str; 10] = [
+    "eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle",
+];
 pub const FLOAT_PREDICATES: [&str; 16] = [
-    "false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult", "ule", "une", "true",
+    "false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult",
+    "ule", "une", "true",
 ];
 
 pub fn pick<T: Copy>(rng: &mut Rng, options: &[T]) -> T {
@@ -78,12 +89,48 @@ impl Lane {
         let (mask, sign, width) = (self.mask(), self.sign(), u128::from(self.bits()));
         let mut edges = if self.is_int() {
             let half = 1 << (width / 2);
-            vec![0, 1, 2, 7, width - 1, half - 1, half, sign - 1, sign, sign + 1, mask - 1, mask]
+            vec![
+                0,
+                1,
+                2,
+                7,
+                width - 1,
+                half - 1,
+                half,
+                sign - 1,
+                sign,
+                sign + 1,
+                mask - 1,
+                mask,
+            ]
         } else {
-            let (one, infinity, least) = (self.power_of_two(0), self.power_of_two(1 << 12), 1 << self.fraction_bits());
+            let (one, infinity, least) = (
+                self.power_of_two(0),
+                self.power_of_two(1 << 12),
+                1 << self.fraction_bits(),
+            );
             let (two_and_a_half, quiet) = (self.power_of_two(1) | least / 4, infinity | least / 2);
-            let small = [0, sign, 1, sign | (least - 1), self.power_of_two(-1) - 1, one, sign | one];
-            [&small[..], &[two_and_a_half, infinity - 1, infinity, sign | infinity, quiet, infinity | 1]].concat()
+            let small = [
+                0,
+                sign,
+                1,
+                sign | (least - 1),
+                self.power_of_two(-1) - 1,
+                one,
+                sign | one,
+            ];
+            [
+                &small[..],
+                &[
+                    two_and_a_half,
+                    infinity - 1,
+                    infinity,
+                    sign | infinity,
+                    quiet,
+                    infinity | 1,
+                ],
+            ]
+            .concat()
         };
         edges.iter_mut().for_each(|edge| *edge &= mask);
         edges.sort_unstable();
@@ -111,11 +158,19 @@ impl Lane {
             (false, kind) => {
                 let power = match kind {
                     1..4 => rng.i32(-3..8),
-                    4 => pick(rng, &[7, 8, 15, 16, 19, 20, 22, 23, 24, 31, 32, 51, 52, 53, 63, 64, 127]),
+                    4 => pick(
+                        rng,
+                        &[
+                            7, 8, 15, 16, 19, 20, 22, 23, 24, 31, 32, 51, 52, 53, 63, 64, 127,
+                        ],
+                    ),
                     5 => pick(rng, &[-150, -134, -127, -25, -15, 0, 11, 15, 127]) + rng.i32(0..2),
                     _ => rng.i32(-30..130),
                 };
-                let (least, kept) = (1 << self.fraction_bits(), pick(rng, &[0, 1, 2, 3, 8, 11, 24, 52]));
+                let (least, kept) = (
+                    1 << self.fraction_bits(),
+                    pick(rng, &[0, 1, 2, 3, 8, 11, 24, 52]),
+                );
                 let fraction = any & (least - 1) & !((least - 1) >> kept);
                 (self.power_of_two(power) | fraction).wrapping_add(nudge) ^ any & self.sign()
             }
@@ -132,9 +187,15 @@ impl Lane {
             Self::BFloat => format!("0xR{bits:04X}"),
             // Converting on the host would quiet a signaling NaN.
             Self::Float if f32::from_bits(bits as u32).is_nan() => {
-                format!("0x{:016X}", bits >> 31 << 63 | 0x7ff << 52 | (bits & 0x7f_ffff) << 29)
+                format!(
+                    "0x{:016X}",
+                    bits >> 31 << 63 | 0x7ff << 52 | (bits & 0x7f_ffff) << 29
+                )
             }
-            Self::Float => format!("0x{:016X}", f64::from(f32::from_bits(bits as u32)).to_bits()),
+            Self::Float => format!(
+                "0x{:016X}",
+                f64::from(f32::from_bits(bits as u32)).to_bits()
+            ),
             Self::Double => format!("0x{bits:016X}"),
         }
     }
@@ -188,14 +249,19 @@ impl Ty {
             Lane::BFloat => "bf16".to_owned(),
             float => format!("f{}", float.bits()),
         };
-        if self.lanes == 1 { lane } else { format!("v{}{lane}", self.lanes) }
+        if self.lanes == 1 {
+            lane
+        } else {
+            format!("v{}{lane}", self.lanes)
+        }
     }
 
     pub fn literal(self, mut lane_bits: impl FnMut() -> u128) -> String {
         if self.lanes == 1 {
             return self.lane.literal(lane_bits());
         }
-        let lanes = (0..self.lanes).map(|_| format!("{} {}", self.lane, self.lane.literal(lane_bits())));
+        let lanes =
+            (0..self.lanes).map(|_| format!("{} {}", self.lane, self.lane.literal(lane_bits())));
         format!("<{}>", lanes.collect::<Vec<_>>().join(", "))
     }
 

@@ -13,17 +13,32 @@ pub fn exact_twin(job: &Job) -> Option<Job> {
         if line.starts_with("declare") && line.contains("@llvm.fmuladd.") {
             return String::new();
         }
-        let words: Vec<&str> = line.split(' ').filter(|word| !PERMISSIONS.contains(word)).collect();
+        let words: Vec<&str> = line
+            .split(' ')
+            .filter(|word| !PERMISSIONS.contains(word))
+            .collect();
         words.join(" ").replace("@llvm.fmuladd.", "@llvm.fma.")
     };
-    let sources: Vec<String> = job.sources.iter().map(|text| text.split_inclusive('\n').map(exact_line).collect()).collect();
-    (sources != job.sources).then(|| Job { sources, ..job.clone() })
+    let sources: Vec<String> = job
+        .sources
+        .iter()
+        .map(|text| text.split_inclusive('\n').map(exact_line).collect())
+        .collect();
+    (sources != job.sources).then(|| Job {
+        sources,
+        ..job.clone()
+    })
 }
 
 /// Whether the bytes at `offset` belong to floats that rounding can have set apart.
 pub fn are_close(first: &[u8], second: &[u8], offset: usize) -> bool {
     fn word<const N: usize>(bytes: &[u8], offset: usize) -> [u8; N] {
-        bytes.as_chunks().0.get(offset / N).copied().unwrap_or([0xff; N])
+        bytes
+            .as_chunks()
+            .0
+            .get(offset / N)
+            .copied()
+            .unwrap_or([0xff; N])
     }
     // Cancellation leaves an error that is relative to the inputs, which are near 1. Subnormals are
     // left out because small integers read as such.
@@ -49,9 +64,15 @@ mod tests {
 
     #[test]
     fn the_twin_has_no_permissions() {
-        let job = Job::of_text("%r = call contract nnan float @llvm.fmuladd.f32(float %a)\n", "sm_80");
+        let job = Job::of_text(
+            "%r = call contract nnan float @llvm.fmuladd.f32(float %a)\n",
+            "sm_80",
+        );
         let twin = exact_twin(&job).unwrap();
-        assert_eq!(twin.sources, ["%r = call nnan float @llvm.fma.f32(float %a)\n"]);
+        assert_eq!(
+            twin.sources,
+            ["%r = call nnan float @llvm.fma.f32(float %a)\n"]
+        );
         assert!(exact_twin(&twin).is_none());
     }
 }

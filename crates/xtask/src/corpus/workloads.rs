@@ -43,7 +43,11 @@ const FILLINGS: [Filling; 9] = [
 
 fn modest_float(rng: &mut Rng, lane: Lane, may_be_negative: bool) -> u128 {
     let fraction = rng.u128(..lane.power_of_two(1) - lane.power_of_two(0));
-    let sign = if may_be_negative && rng.u32(..4) == 0 { lane.sign() } else { 0 };
+    let sign = if may_be_negative && rng.u32(..4) == 0 {
+        lane.sign()
+    } else {
+        0
+    };
     sign | lane.power_of_two(rng.i32(-3..2)) | fraction
 }
 
@@ -59,7 +63,10 @@ impl Filling {
                     total += rng.u128(..4);
                     (total, 4)
                 }
-                Self::Floats(lane) => (modest_float(rng, lane, may_be_negative), lane.bits() as usize / 8),
+                Self::Floats(lane) => (
+                    modest_float(rng, lane, may_be_negative),
+                    lane.bits() as usize / 8,
+                ),
             };
             bytes.extend(&value.to_le_bytes()[..width]);
         }
@@ -82,7 +89,11 @@ const SIZES: [u64; 12] = [64, 16, 128, 8, 32, 4, 3, 1, 256, 0, 100, 1024];
 
 impl Guess<'_> {
     fn usual_or<T: Copy>(&mut self, usual: T, options: &[T]) -> T {
-        if self.rng.u32(..100) < self.exceptions { pick(&mut self.rng, options) } else { usual }
+        if self.rng.u32(..100) < self.exceptions {
+            pick(&mut self.rng, options)
+        } else {
+            usual
+        }
     }
 
     fn pointee(&mut self, space: u32) -> Pointee {
@@ -90,15 +101,24 @@ impl Guess<'_> {
             self.shared_end += SHARED_ARGUMENT_SIZE;
             return Pointee::Shared(self.shared_end - SHARED_ARGUMENT_SIZE);
         }
-        let size = if space == nvptx::CONSTANT { CONSTANT_BUFFER_SIZE } else { BUFFER_SIZE };
-        let bytes = self.usual_or(self.filling, &FILLINGS).bytes(&mut self.rng, size);
+        let size = if space == nvptx::CONSTANT {
+            CONSTANT_BUFFER_SIZE
+        } else {
+            BUFFER_SIZE
+        };
+        let bytes = self
+            .usual_or(self.filling, &FILLINGS)
+            .bytes(&mut self.rng, size);
         self.buffers.push(Buffer { bytes, space });
         Pointee::Buffer(self.buffers.len() - 1)
     }
 
     fn argument(&mut self, ty: Type) -> Result<Argument> {
         let (module, types) = (self.module, &self.module.types);
-        let mut argument = Argument { bytes: vec![0; module.alloc_size(ty) as usize], pointers: Vec::new() };
+        let mut argument = Argument {
+            bytes: vec![0; module.alloc_size(ty) as usize],
+            pointers: Vec::new(),
+        };
         let mut pending = vec![(ty, 0)];
         while let Some((ty, offset)) = pending.pop() {
             let bits = match (types.space(ty), types.int_bits(ty), types.float_format(ty)) {
@@ -116,39 +136,95 @@ impl Guess<'_> {
                     let Some(count) = types.member_count(ty) else {
                         bail!("a parameter has a type that no launch can pass");
                     };
-                    let member = |index| Some((types.member(ty, index)?, offset + module.member_offset(ty, index) as usize));
+                    let member = |index| {
+                        Some((
+                            types.member(ty, index)?,
+                            offset + module.member_offset(ty, index) as usize,
+                        ))
+                    };
                     pending.extend((0..count).filter_map(member));
                     continue;
                 }
             };
             let slot = &mut argument.bytes[offset..][..module.store_size(ty) as usize];
-            slot.iter_mut().zip(bits.to_le_bytes()).for_each(|(to, from)| *to = from);
+            slot.iter_mut()
+                .zip(bits.to_le_bytes())
+                .for_each(|(to, from)| *to = from);
         }
         Ok(argument)
     }
 
     fn block_shape(&mut self, entry: &Function) -> [u32; 3] {
-        let limit = entry.most_threads.map_or(1024, |shape| shape.iter().product());
-        let shapes = [[64, 1, 1], [128, 1, 1], [32, 1, 1], [256, 1, 1], [8, 8, 1], [16, 16, 1], [4, 4, 4], [1, 1, 1]];
-        let allowed: Vec<[u32; 3]> = shapes.into_iter().filter(|shape| shape.iter().product::<u32>() <= limit).collect();
-        entry.required_threads.unwrap_or_else(|| pick(&mut self.rng, &allowed))
+        let limit = entry
+            .most_threads
+            .map_or(1024, |shape| shape.iter().product());
+        let shapes = [
+            [64, 1, 1],
+            [128, 1, 1],
+            [32, 1, 1],
+            [256, 1, 1],
+            [8, 8, 1],
+            [16, 16, 1],
+            [4, 4, 4],
+            [1, 1, 1],
+        ];
+        let allowed: Vec<[u32; 3]> = shapes
+            .into_iter()
+            .filter(|shape| shape.iter().product::<u32>() <= limit)
+            .collect();
+        entry
+            .required_threads
+            .unwrap_or_else(|| pick(&mut self.rng, &allowed))
     }
 }
 
 /// The first attempts are uniform, and later ones are more and more mixed.
-pub fn guess(module: &Module, kernel: GlobalId, entry: &Function, seed: u64, attempt: usize) -> Result<Workload> {
+pub fn guess(
+    module: &Module,
+    kernel: GlobalId,
+    entry: &Function,
+    seed: u64,
+    attempt: usize,
+) -> Result<Workload> {
     let mut rng = Rng::with_seed(Rng::with_seed(seed).u64(..) ^ attempt as u64);
-    let (filling, size) = (FILLINGS[attempt % 6], pick(&mut rng, &SIZES[..5 + attempt.min(24) / 4]));
+    let (filling, size) = (
+        FILLINGS[attempt % 6],
+        pick(&mut rng, &SIZES[..5 + attempt.min(24) / 4]),
+    );
     let exceptions = [0, 25, 25, 60][(attempt / 6).min(3 - attempt % 2)];
-    let mut guess = Guess { module, rng, filling, size, exceptions, buffers: Vec::new(), shared_end: 0 };
+    let mut guess = Guess {
+        module,
+        rng,
+        filling,
+        size,
+        exceptions,
+        buffers: Vec::new(),
+        shared_end: 0,
+    };
     let global = &module[kernel];
-    let (_, parameters, _) = module.types.signature(global.value_type).context("no function")?;
+    let (_, parameters, _) = module
+        .types
+        .signature(global.value_type)
+        .context("no function")?;
     let mut arguments = Vec::new();
     for (index, &ty) in parameters.iter().enumerate() {
-        let copied = module.attributes.ty(global.attributes, Slot::Param(index), AttributeKind::ByVal);
+        let copied =
+            module
+                .attributes
+                .ty(global.attributes, Slot::Param(index), AttributeKind::ByVal);
         arguments.push(guess.argument(copied.unwrap_or(ty))?);
     }
     let blocks = [guess.rng.u32(1..3), 1, 1];
-    let grid = Grid { blocks, threads: guess.block_shape(entry), dynamic_shared: DYNAMIC_SHARED };
-    Ok(Workload { kernel: entry.name.clone(), grid, buffers: guess.buffers, arguments, most_steps: MOST_STEPS })
+    let grid = Grid {
+        blocks,
+        threads: guess.block_shape(entry),
+        dynamic_shared: DYNAMIC_SHARED,
+    };
+    Ok(Workload {
+        kernel: entry.name.clone(),
+        grid,
+        buffers: guess.buffers,
+        arguments,
+        most_steps: MOST_STEPS,
+    })
 }

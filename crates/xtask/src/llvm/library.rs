@@ -35,17 +35,20 @@ pub fn path() -> Result<PathBuf> {
         return Ok(path.into());
     }
     let names = [format!("llvm-config-{VERSION}"), "llvm-config".to_owned()];
-    let answer = names.iter().find_map(|name| Command::new(name).arg("--libfiles").output().ok());
+    let answer = names
+        .iter()
+        .find_map(|name| Command::new(name).arg("--libfiles").output().ok());
     let answer = answer.with_context(|| {
         format!("LLVM {VERSION} is missing: put its `llvm-config` on PATH, or set {VARIABLE}")
     })?;
     Ok(String::from_utf8(answer.stdout)?.trim().into())
 }
 
-
 fn text_of(text: Text) -> String {
     // SAFETY: callers pass what LLVM gave them as a C string.
-    unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
+    unsafe { CStr::from_ptr(text) }
+        .to_string_lossy()
+        .into_owned()
 }
 
 pub struct Library(libloading::Library);
@@ -69,12 +72,19 @@ impl Library {
     }
 
     pub fn compile(&self, job: &Job, product: Product) -> Result<Compiled> {
-        let libraries = job.libraries.iter().map(std::fs::read).collect::<Result<Vec<_>, _>>()?;
+        let libraries = job
+            .libraries
+            .iter()
+            .map(std::fs::read)
+            .collect::<Result<Vec<_>, _>>()?;
         let start = ThreadTime::now();
         let context = call!(self, LLVMContextCreate() -> Handle);
         let text = if product == Product::Nothing {
             let read = |source: &String| self.read_text(context, source).map(drop);
-            job.sources.iter().try_for_each(read).map(|()| String::new())
+            job.sources
+                .iter()
+                .try_for_each(read)
+                .map(|()| String::new())
         } else {
             let machine = self.machine(job, product)?;
             let module = self.link(context, machine, job, &libraries);
@@ -84,14 +94,22 @@ impl Library {
         };
         let cpu_time = start.elapsed();
         call!(self, LLVMContextDispose(context => Handle));
-        Ok(Compiled { text: text?, cpu_time })
+        Ok(Compiled {
+            text: text?,
+            cpu_time,
+        })
     }
 
     fn machine(&self, job: &Job, product: Product) -> Result<Handle> {
-        let [triple, cpu, features] = [&job.triple, &job.cpu, &job.features].map(|text| CString::new(&**text));
+        let [triple, cpu, features] =
+            [&job.triple, &job.cpu, &job.features].map(|text| CString::new(&**text));
         let (triple, cpu, features) = (triple?, cpu?, features?);
         let target = call!(self, LLVMGetTargetFromName(c"nvptx64".as_ptr() => Text) -> Handle);
-        let level = if product == Product::PlainPtx { 0 } else { AGGRESSIVE_CODE };
+        let level = if product == Product::PlainPtx {
+            0
+        } else {
+            AGGRESSIVE_CODE
+        };
         Ok(call!(self, LLVMCreateTargetMachine(
             target => Handle, triple.as_ptr() => Text, cpu.as_ptr() => Text,
             features.as_ptr() => Text, level => c_int, 0 => c_int, 0 => c_int
@@ -107,7 +125,11 @@ impl Library {
             context => Handle, buffer => Handle, &mut module => *mut Handle, &mut message => *mut Text
         ) -> c_int);
         call!(self, LLVMDisposeMemoryBuffer(buffer => Handle));
-        if failed == 0 { Ok(module) } else { bail!(text_of(message)) }
+        if failed == 0 {
+            Ok(module)
+        } else {
+            bail!(text_of(message))
+        }
     }
 
     /// Leaves function bodies in `bytes`, which must outlive the module.
@@ -125,7 +147,9 @@ impl Library {
 
     fn relink(&self, module: Handle, old: c_int, new: c_int, keep: &[Handle]) -> Result<()> {
         for function in self.definitions(module)? {
-            if call!(self, LLVMGetLinkage(function => Handle) -> c_int) == old && !keep.contains(&function) {
+            if call!(self, LLVMGetLinkage(function => Handle) -> c_int) == old
+                && !keep.contains(&function)
+            {
                 call!(self, LLVMSetLinkage(function => Handle, new => c_int));
             }
         }
@@ -144,7 +168,13 @@ impl Library {
         Ok(definitions)
     }
 
-    fn link(&self, context: Handle, machine: Handle, job: &Job, libraries: &[Vec<u8>]) -> Result<Handle> {
+    fn link(
+        &self,
+        context: Handle,
+        machine: Handle,
+        job: &Job,
+        libraries: &[Vec<u8>],
+    ) -> Result<Handle> {
         let triple = CString::new(&*job.triple)?;
         let retarget = |module: Handle| -> Result<Handle> {
             let layout = call!(self, LLVMCreateTargetDataLayout(machine => Handle) -> Handle);
@@ -185,7 +215,9 @@ impl Library {
         ) -> Handle);
         call!(self, LLVMDisposePassBuilderOptions(options => Handle));
         if !error.is_null() {
-            bail!(text_of(call!(self, LLVMGetErrorMessage(error => Handle) -> Text)));
+            bail!(text_of(
+                call!(self, LLVMGetErrorMessage(error => Handle) -> Text)
+            ));
         }
         if matches!(product, Product::LinkedIr | Product::OptimizedIr) {
             let printed = call!(self, LLVMPrintModuleToString(module => Handle) -> Text);

@@ -7,7 +7,11 @@ use ferrocast_target::nvptx;
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::ptr::null_mut;
 
-const DRIVER: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+const DRIVER: &str = if cfg!(windows) {
+    "nvcuda.dll"
+} else {
+    "libcuda.so.1"
+};
 const COMPUTE_CAPABILITY: [c_int; 2] = [75, 76];
 const MOST_DYNAMIC_SHARED: c_int = 8;
 
@@ -35,7 +39,10 @@ impl Gpu {
     pub fn open() -> Result<Self> {
         // SAFETY: loading the driver only sets up its own state.
         let driver = unsafe { libloading::Library::new(DRIVER) };
-        let mut gpu = Self { driver: driver.context("no GPU: the CUDA driver is missing")?, capability: 0 };
+        let mut gpu = Self {
+            driver: driver.context("no GPU: the CUDA driver is missing")?,
+            capability: 0,
+        };
         gpu.find_device().context("no GPU")?;
         Ok(gpu)
     }
@@ -55,8 +62,12 @@ impl Gpu {
     }
 
     pub fn runs(&self, cpu: &str) -> bool {
-        let wanted = cpu.trim_matches(|c: char| !c.is_ascii_digit()).parse::<c_int>();
-        wanted.is_ok_and(|wanted| wanted == self.capability || wanted < self.capability && !cpu.ends_with('a'))
+        let wanted = cpu
+            .trim_matches(|c: char| !c.is_ascii_digit())
+            .parse::<c_int>();
+        wanted.is_ok_and(|wanted| {
+            wanted == self.capability || wanted < self.capability && !cpu.ends_with('a')
+        })
     }
 
     /// Why this GPU cannot run a workload that is compiled for `cpu`, if it cannot.
@@ -64,7 +75,10 @@ impl Gpu {
         if !self.runs(cpu) {
             return Some(format!("the GPU is sm_{}", self.capability));
         }
-        let has_constants = workload.buffers.iter().any(|buffer| buffer.space == nvptx::CONSTANT);
+        let has_constants = workload
+            .buffers
+            .iter()
+            .any(|buffer| buffer.space == nvptx::CONSTANT);
         has_constants.then(|| "CUDA has no buffers in constant memory".to_owned())
     }
 
@@ -82,7 +96,11 @@ impl Gpu {
         }
         // Module variables keep their values, so only the first launch gives the results.
         let mut cost = self.launch(kernel, workload, &addresses)?;
-        let mut buffers: Vec<_> = workload.buffers.iter().map(|buffer| buffer.bytes.clone()).collect();
+        let mut buffers: Vec<_> = workload
+            .buffers
+            .iter()
+            .map(|buffer| buffer.bytes.clone())
+            .collect();
         for (bytes, &address) in buffers.iter_mut().zip(&addresses) {
             call!(self, cuMemcpyDtoH_v2(bytes.as_mut_ptr() => *mut u8, address => u64, bytes.len() => usize));
         }
@@ -93,7 +111,11 @@ impl Gpu {
             call!(self, cuMemFree_v2(address => u64));
         }
         call!(self, cuModuleUnload(module => Handle));
-        Ok(Run { buffers, printed: Vec::new(), cost })
+        Ok(Run {
+            buffers,
+            printed: Vec::new(),
+            cost,
+        })
     }
 
     /// Fills the buffers and runs the kernel once. Gives the nanoseconds that it took.
@@ -102,10 +124,15 @@ impl Gpu {
             let bytes = &buffer.bytes;
             call!(self, cuMemcpyHtoD_v2(address => u64, bytes.as_ptr() => *const u8, bytes.len() => usize));
         }
-        let arguments: Vec<_> = workload.arguments.iter().map(|argument| argument.resolved(addresses, 0)).collect();
+        let arguments: Vec<_> = workload
+            .arguments
+            .iter()
+            .map(|argument| argument.resolved(addresses, 0))
+            .collect();
         let pointers: Vec<*const u8> = arguments.iter().map(Vec::as_ptr).collect();
         let ([columns, rows, layers], [x, y, z]) = (workload.grid.blocks, workload.grid.threads);
-        let (mut start, mut end, stream, mut milliseconds) = (null_mut(), null_mut(), null_mut(), 0.0);
+        let (mut start, mut end, stream, mut milliseconds) =
+            (null_mut(), null_mut(), null_mut(), 0.0);
         call!(self, cuEventCreate(&mut start => *mut Handle, 0 => u32));
         call!(self, cuEventCreate(&mut end => *mut Handle, 0 => u32));
         call!(self, cuEventRecord(start => Handle, stream => Handle));

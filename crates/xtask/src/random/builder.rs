@@ -103,7 +103,13 @@ fn keep_common_start<T: PartialEq>(list: &mut Vec<T>, other: &[T]) {
 
 impl Builder {
     pub fn new(rng: Rng, style: Style) -> Self {
-        Self { rng, style, families: Vec::new(), output_size: REGION as usize, function: Function::default() }
+        Self {
+            rng,
+            style,
+            families: Vec::new(),
+            output_size: REGION as usize,
+            function: Function::default(),
+        }
     }
 
     pub fn chance(&mut self, percent: u32) -> bool {
@@ -116,11 +122,19 @@ impl Builder {
 
     /// One of `options` or none, as often as the style has flags.
     pub fn flags(&mut self, options: &[&'static str]) -> &'static str {
-        if self.chance(self.style.flags) { pick(&mut self.rng, options) } else { "" }
+        if self.chance(self.style.flags) {
+            pick(&mut self.rng, options)
+        } else {
+            ""
+        }
     }
 
     pub fn begin_function(&mut self, output_space: u32) {
-        self.function = Function { repetitions: 1, output_space, ..Function::default() };
+        self.function = Function {
+            repetitions: 1,
+            output_space,
+            ..Function::default()
+        };
         self.new_block();
         self.line("%thread = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()");
     }
@@ -133,8 +147,13 @@ impl Builder {
                 text += &self.function.allocas;
             }
             for (variable, start) in &block.phis {
-                let entry = |edge: &Edge| format!("[ {}, %b{} ]", edge.values[*variable], edge.from);
-                _ = writeln!(text, "  {start} {}", block.edges.iter().map(entry).collect::<Vec<_>>().join(", "));
+                let entry =
+                    |edge: &Edge| format!("[ {}, %b{} ]", edge.values[*variable], edge.from);
+                _ = writeln!(
+                    text,
+                    "  {start} {}",
+                    block.edges.iter().map(entry).collect::<Vec<_>>().join(", ")
+                );
             }
             text += &block.code;
         }
@@ -179,20 +198,40 @@ impl Builder {
 
     pub fn declare(&mut self, holds: Holds, value: String) -> usize {
         let is_in_memory = self.chance(self.style.variables_in_memory);
-        let place = if is_in_memory { self.alloca(holds.spelling()) } else { String::new() };
-        self.function.variables.push(Variable { holds, value: place, is_in_memory });
+        let place = if is_in_memory {
+            self.alloca(holds.spelling())
+        } else {
+            String::new()
+        };
+        self.function.variables.push(Variable {
+            holds,
+            value: place,
+            is_in_memory,
+        });
         let number = self.function.variables.len() - 1;
         self.write(number, value);
         number
     }
 
     pub fn read(&mut self, number: usize) -> String {
-        let Variable { holds, value, is_in_memory } = &self.function.variables[number];
-        if *is_in_memory { self.emit(format!("load {}, ptr {value}", holds.spelling())) } else { value.clone() }
+        let Variable {
+            holds,
+            value,
+            is_in_memory,
+        } = &self.function.variables[number];
+        if *is_in_memory {
+            self.emit(format!("load {}, ptr {value}", holds.spelling()))
+        } else {
+            value.clone()
+        }
     }
 
     pub fn write(&mut self, number: usize, new: String) {
-        let Variable { holds, value, is_in_memory } = &mut self.function.variables[number];
+        let Variable {
+            holds,
+            value,
+            is_in_memory,
+        } = &mut self.function.variables[number];
         if *is_in_memory {
             let store = format!("store {} {new}, ptr {value}", holds.spelling());
             self.line(store);
@@ -204,15 +243,26 @@ impl Builder {
     /// A block in which the variables that are declared by now exist.
     pub fn new_block(&mut self) -> Label {
         let variable_count = self.function.variables.len();
-        self.function.blocks.push(Block { variable_count, ..Block::default() });
+        self.function.blocks.push(Block {
+            variable_count,
+            ..Block::default()
+        });
         self.function.blocks.len() - 1
     }
 
     /// Records an edge from the current block, and gives the operand that names its target.
     pub fn edge(&mut self, to: Label) -> String {
         let function = &mut self.function;
-        let values = function.variables.iter().map(|variable| variable.value.clone()).collect();
-        function.blocks[to].edges.push(Edge { from: function.current, values, scope: function.scope.clone() });
+        let values = function
+            .variables
+            .iter()
+            .map(|variable| variable.value.clone())
+            .collect();
+        function.blocks[to].edges.push(Edge {
+            from: function.current,
+            values,
+            scope: function.scope.clone(),
+        });
         format!("label %b{to}")
     }
 
@@ -246,16 +296,24 @@ impl Builder {
 
     fn merge_variables(&mut self, label: Label, may_get_edges: bool) {
         self.function.current = label;
-        self.function.variables.truncate(self.function.blocks[label].variable_count);
+        self.function
+            .variables
+            .truncate(self.function.blocks[label].variable_count);
         for number in 0..self.function.variables.len() {
             if self.function.variables[number].is_in_memory {
                 continue;
             }
             let edges = &self.function.blocks[label].edges;
             let mut value = edges[0].values[number].clone();
-            if may_get_edges || edges.iter().any(|edge| edge.values[number] != value) || self.chance(5) {
+            if may_get_edges
+                || edges.iter().any(|edge| edge.values[number] != value)
+                || self.chance(5)
+            {
                 value = self.new_name();
-                let start = format!("{value} = phi {}", self.function.variables[number].holds.spelling());
+                let start = format!(
+                    "{value} = phi {}",
+                    self.function.variables[number].holds.spelling()
+                );
                 self.function.blocks[label].phis.push((number, start));
             }
             self.function.variables[number].value = value;

@@ -30,7 +30,11 @@ impl Family {
     }
 
     fn pointer_type(&self) -> String {
-        if self.copies_pointee { format!("ptr byval([{} x i32]) align 16", LEAST_ROOM / 4) } else { "ptr".to_owned() }
+        if self.copies_pointee {
+            format!("ptr byval([{} x i32]) align 16", LEAST_ROOM / 4)
+        } else {
+            "ptr".to_owned()
+        }
     }
 }
 
@@ -40,7 +44,9 @@ impl Builder {
         let mut family = Family {
             names: Vec::new(),
             parameters: (0..self.rng.u32(..4)).map(|_| self.any_type()).collect(),
-            results: (0..pick(&mut self.rng, &[0, 1, 1, 1, 2])).map(|_| self.any_type()).collect(),
+            results: (0..pick(&mut self.rng, &[0, 1, 1, 1, 2]))
+                .map(|_| self.any_type())
+                .collect(),
             copies_pointee: self.chance(25),
             cost: 0,
         };
@@ -58,7 +64,10 @@ impl Builder {
     fn helper(&mut self, family: &Family, name: &str) -> String {
         self.begin_function(GENERIC);
         let home = family.copies_pointee.then_some(LOCAL);
-        self.function.scope.pointers.push(Pointer::generic("%memory".to_owned(), home, LEAST_ROOM));
+        self.function
+            .scope
+            .pointers
+            .push(Pointer::generic("%memory".to_owned(), home, LEAST_ROOM));
         let mut parameters = format!("ptr %out, {} %memory, i32 %depth", family.pointer_type());
         for (index, &ty) in family.parameters.iter().enumerate() {
             parameters += &format!(", {ty} %given{index}");
@@ -84,8 +93,20 @@ impl Builder {
         }
         self.leave(family);
         let linkage = pick(&mut self.rng, &["internal ", "internal ", ""]);
-        let hint = pick(&mut self.rng, &["", "", " noinline", if recurses { "" } else { " alwaysinline" }]);
-        format!("define {linkage}{} {name}({parameters}){hint} {{\n{}}}\n", family.result_type(), self.end_function())
+        let hint = pick(
+            &mut self.rng,
+            &[
+                "",
+                "",
+                " noinline",
+                if recurses { "" } else { " alwaysinline" },
+            ],
+        );
+        format!(
+            "define {linkage}{} {name}({parameters}){hint} {{\n{}}}\n",
+            family.result_type(),
+            self.end_function()
+        )
     }
 
     fn leave(&mut self, family: &Family) {
@@ -97,15 +118,24 @@ impl Builder {
             let value = self.operand(part, 1);
             result = match family.results.len() {
                 1 => value,
-                _ => self.emit(format!("insertvalue {ty} {result}, {part} {value}, {index}")),
+                _ => self.emit(format!(
+                    "insertvalue {ty} {result}, {part} {value}, {index}"
+                )),
             };
         }
-        self.line(if family.results.is_empty() { "ret void".to_owned() } else { format!("ret {ty} {result}") });
+        self.line(if family.results.is_empty() {
+            "ret void".to_owned()
+        } else {
+            format!("ret {ty} {result}")
+        });
     }
 
     pub fn call(&mut self) {
         let repetitions = self.function.repetitions;
-        let family = self.rng.choice(&self.families).filter(|family| family.cost * repetitions <= MOST_COST);
+        let family = self
+            .rng
+            .choice(&self.families)
+            .filter(|family| family.cost * repetitions <= MOST_COST);
         let Some(family) = family.cloned() else {
             return self.compute();
         };
@@ -128,9 +158,16 @@ impl Builder {
         };
         let pointer = self.any_pointer(!family.copies_pointee);
         let pointer = self.cast(pointer, GENERIC).name;
-        let mut arguments = format!("ptr {output}, {} {pointer}, i32 {depth}", family.pointer_type());
+        let mut arguments = format!(
+            "ptr {output}, {} {pointer}, i32 {depth}",
+            family.pointer_type()
+        );
         for &ty in &family.parameters {
-            let value = if self.chance(20) { self.constant(ty) } else { self.operand(ty, 1) };
+            let value = if self.chance(20) {
+                self.constant(ty)
+            } else {
+                self.operand(ty, 1)
+            };
             arguments += &format!(", {ty} {value}");
         }
         let result_type = family.result_type();

@@ -20,7 +20,11 @@ struct Induction {
 
 impl Induction {
     fn holds(&self, counter: u128) -> bool {
-        let bias = if self.predicate.starts_with('s') { self.lane.sign() } else { 0 };
+        let bias = if self.predicate.starts_with('s') {
+            self.lane.sign()
+        } else {
+            0
+        };
         let order = (counter ^ bias).cmp(&(self.bound ^ bias));
         match &self.predicate[self.predicate.len() - 2..] {
             "eq" => order.is_eq(),
@@ -52,7 +56,11 @@ impl Induction {
 
 impl Builder {
     fn condition(&mut self) -> String {
-        if self.chance(25) { self.operand(Ty::BOOL, 0) } else { self.expression(Ty::BOOL, 1) }
+        if self.chance(25) {
+            self.operand(Ty::BOOL, 0)
+        } else {
+            self.expression(Ty::BOOL, 1)
+        }
     }
 
     /// The statements of one arm or loop body.
@@ -79,7 +87,11 @@ impl Builder {
     pub fn choose(&mut self) {
         let arms = |this: &mut Self, condition: String| {
             let (then, join) = (this.new_block(), this.new_block());
-            let otherwise = if this.rng.bool() { this.new_block() } else { join };
+            let otherwise = if this.rng.bool() {
+                this.new_block()
+            } else {
+                join
+            };
             this.branch(&condition, then, otherwise);
             // A second test with a shared target, as `&&` and `||` give.
             let then = if !this.function.is_uniform && this.chance(25) {
@@ -118,7 +130,8 @@ impl Builder {
     pub fn switch(&mut self) {
         let count = self.rng.u32(2..7);
         let is_complete = self.chance(30);
-        let ty = Some(self.any_type().scalar()).filter(|ty| ty.lane.is_int() && ty.bits() >= 8 && self.rng.bool());
+        let ty = Some(self.any_type().scalar())
+            .filter(|ty| ty.lane.is_int() && ty.bits() >= 8 && self.rng.bool());
         let (ty, value) = match ty {
             _ if is_complete => (Ty::I32, self.computed_index(count)),
             Some(ty) => (ty, self.operand(ty, 1)),
@@ -126,18 +139,30 @@ impl Builder {
         };
         let mut keys: Vec<u128> = (0..count.into()).collect();
         if !is_complete {
-            keys.iter_mut().filter(|_| self.rng.bool()).for_each(|key| *key = ty.lane.mask() - *key / 2);
+            keys.iter_mut()
+                .filter(|_| self.rng.bool())
+                .for_each(|key| *key = ty.lane.mask() - *key / 2);
             keys.push(self.style.favourites[0]);
             keys.sort_unstable();
             keys.dedup();
         }
-        let arms: Vec<Label> = (0..self.rng.usize(1..=keys.len().min(4))).map(|_| self.new_block()).collect();
+        let arms: Vec<Label> = (0..self.rng.usize(1..=keys.len().min(4)))
+            .map(|_| self.new_block())
+            .collect();
         let join = self.new_block();
-        let default = if is_complete { self.new_block() } else { pick(&mut self.rng, &[join, arms[0]]) };
+        let default = if is_complete {
+            self.new_block()
+        } else {
+            pick(&mut self.rng, &[join, arms[0]])
+        };
         let mut text = format!("switch {ty} {value}, {} [", self.edge(default));
         for (index, &key) in keys.iter().enumerate() {
             let other = pick(&mut self.rng, &[join, arms[index % arms.len()]]);
-            text += &format!(" {ty} {}, {}", ty.splat(key), self.edge(*arms.get(index).unwrap_or(&other)));
+            text += &format!(
+                " {ty} {}, {}",
+                ty.splat(key),
+                self.edge(*arms.get(index).unwrap_or(&other))
+            );
         }
         self.line(text + " ]");
         if is_complete {
@@ -159,8 +184,12 @@ impl Builder {
             let is_plain = self.chance(60);
             let edge = pick(&mut self.rng, &lane.edges()).wrapping_sub(self.rng.u128(..4));
             let start = if is_plain { 0 } else { edge & lane.mask() };
-            let step = if is_plain { 1 } else { pick(&mut self.rng, &[1i128, 2, 3, 4, 32, -1, -1, -3]) as u128 };
-            let end = start.wrapping_add(step.wrapping_mul(self.rng.u128(..=most.into())));
+            let step = if is_plain {
+                1
+            } else {
+                pick(&mut self.rng, &[1i128, 2, 3, 4, 32, -1, -1, -3]) as u128
+            };
+            let end = start.wrapping_add(step.wrapping_mul(self.rng.u128(..=u128::from(most))));
             let induction = Induction {
                 lane,
                 start,
@@ -178,7 +207,8 @@ impl Builder {
     }
 
     pub fn repeat(&mut self) {
-        let most = (MOST_REPETITIONS / self.function.repetitions).min(pick(&mut self.rng, &[4, 4, 8, 20]));
+        let most =
+            (MOST_REPETITIONS / self.function.repetitions).min(pick(&mut self.rng, &[4, 4, 8, 20]));
         if most < 2 {
             return self.compute();
         }
@@ -186,13 +216,26 @@ impl Builder {
         let (mut induction, mut rounds) = self.induction(most);
         let bound = if self.chance(40) {
             let predicate = pick(&mut self.rng, &["slt", "ult"]);
-            induction = Induction { lane: Lane::Int(32), start: 0, step: 1, predicate, ..induction };
+            induction = Induction {
+                lane: Lane::Int(32),
+                start: 0,
+                step: 1,
+                predicate,
+                ..induction
+            };
             rounds = (0..most.into()).collect();
-            if stays_uniform { self.emit(format!("urem i32 %uniform, {most}")) } else { self.computed_index(most) }
+            if stays_uniform {
+                self.emit(format!("urem i32 %uniform, {most}"))
+            } else {
+                self.computed_index(most)
+            }
         } else {
             induction.lane.literal(induction.bound)
         };
-        let below = rounds.iter().max().and_then(|&top| u32::try_from(top).ok()?.checked_add(1));
+        let below = rounds
+            .iter()
+            .max()
+            .and_then(|&top| u32::try_from(top).ok()?.checked_add(1));
         let outer = self.function.repetitions;
         self.function.repetitions *= rounds.len().max(1) as u32;
         if stays_uniform {
@@ -208,7 +251,10 @@ impl Builder {
         let counter = self.declare(Holds::Counter(ty), ty.splat(induction.start));
         let (header, latch, after) = (self.new_block(), self.new_block(), self.new_block());
         let test = |this: &mut Self, value: &str, next: Label| {
-            let holds = this.emit(format!("icmp {} {ty} {value}, {bound}", induction.predicate));
+            let holds = this.emit(format!(
+                "icmp {} {ty} {value}, {bound}",
+                induction.predicate
+            ));
             if this.chance(80) {
                 return this.branch(&holds, next, after);
             }
@@ -265,7 +311,10 @@ impl Builder {
                 let before = this.read(fuel);
                 let left = this.emit(format!("sub i32 {before}, 1"));
                 this.write(fuel, left.clone());
-                let (is_spent, onward) = (this.emit(format!("icmp eq i32 {left}, 0")), this.new_block());
+                let (is_spent, onward) = (
+                    this.emit(format!("icmp eq i32 {left}, 0")),
+                    this.new_block(),
+                );
                 this.branch(&is_spent, after, onward);
                 this.enter(onward);
                 let (condition, any) = (this.condition(), pick(&mut this.rng, &knots));
@@ -281,7 +330,11 @@ impl Builder {
         let (value, other) = (self.operand(Ty::I32, 1), self.operand(Ty::I32, 0));
         let result = self.declare(Holds::Data(Ty::I32), other.clone());
         let (then, join, divides) = (self.new_block(), self.new_block(), self.rng.bool());
-        let is_safe = self.emit(format!("icmp {} i32 {value}, {}", if divides { "sgt" } else { "ult" }, if divides { 0 } else { 8 }));
+        let is_safe = self.emit(format!(
+            "icmp {} i32 {value}, {}",
+            if divides { "sgt" } else { "ult" },
+            if divides { 0 } else { 8 }
+        ));
         self.branch(&is_safe, then, join);
         self.enter(then);
         if self.chance(25) {

@@ -3,7 +3,9 @@
 use super::builder::{Builder, Holds};
 use super::memory::pointer_type;
 use super::{GUARDED, patterns};
-use crate::types::{FLOAT_PREDICATES, FLOATS, INT_PREDICATES, INTEGERS, LANE_COUNTS, Lane, Ty, pick};
+use crate::types::{
+    FLOAT_PREDICATES, FLOATS, INT_PREDICATES, INTEGERS, LANE_COUNTS, Lane, Ty, pick,
+};
 use std::collections::HashMap;
 
 pub const WRAP_FLAGS: [&str; 3] = ["nuw", "nsw", "nuw nsw"];
@@ -45,7 +47,14 @@ impl Builder {
 
     /// Keeps most of what nothing has read, from this place in the scope on, from being dead.
     pub fn observe_unused(&mut self, start: usize) {
-        for known in self.function.scope.values.get(start..).unwrap_or_default().to_vec() {
+        for known in self
+            .function
+            .scope
+            .values
+            .get(start..)
+            .unwrap_or_default()
+            .to_vec()
+        {
             if !self.is_used(&known.name) && self.chance(85) {
                 self.observe(known.ty, &known.name);
             }
@@ -65,9 +74,16 @@ impl Builder {
     pub fn observe(&mut self, ty: Ty, value: &str) {
         self.mark_used(value);
         let (wide, extension) = (ty.padded(), pick(&mut self.rng, &["zext", "sext"]));
-        let value = if wide == ty { value.to_owned() } else { self.emit(format!("{extension} {ty} {value} to {wide}")) };
+        let value = if wide == ty {
+            value.to_owned()
+        } else {
+            self.emit(format!("{extension} {ty} {value} to {wide}"))
+        };
         let pointer = pointer_type(self.function.output_space);
-        let slot = self.emit(format!("getelementptr inbounds i8, {pointer} %out, i32 {}", self.output_size));
+        let slot = self.emit(format!(
+            "getelementptr inbounds i8, {pointer} %out, i32 {}",
+            self.output_size
+        ));
         self.line(format!("store {wide} {value}, {pointer} {slot}, align 16"));
         self.output_size += wide.store_size().next_multiple_of(16);
     }
@@ -78,25 +94,39 @@ impl Builder {
             0 if ty.lane.is_int() => pick(&mut self.rng, &self.style.favourites) & ty.lane.mask(),
             _ => ty.lane.random(&mut self.rng),
         };
-        if is_splat { ty.splat(draw()) } else { ty.literal(draw) }
+        if is_splat {
+            ty.splat(draw())
+        } else {
+            ty.literal(draw)
+        }
     }
 
     /// An existing value, or a new one that is at most `depth` patterns deep.
     pub fn operand(&mut self, ty: Ty, depth: u32) -> String {
-        let name = if depth > 0 && self.chance(45) { self.expression(ty, depth - 1) } else { self.existing(ty) };
+        let name = if depth > 0 && self.chance(45) {
+            self.expression(ty, depth - 1)
+        } else {
+            self.existing(ty)
+        };
         self.mark_used(&name);
         name
     }
 
     fn existing(&mut self, ty: Ty) -> String {
         let variables = self.function.variables.iter().enumerate();
-        let fitting: Vec<usize> = variables.filter(|entry| entry.1.holds == Holds::Data(ty)).map(|entry| entry.0).collect();
+        let fitting: Vec<usize> = variables
+            .filter(|entry| entry.1.holds == Holds::Data(ty))
+            .map(|entry| entry.0)
+            .collect();
         if !fitting.is_empty() && self.chance(30) {
             let number = pick(&mut self.rng, &fitting);
             return self.read(number);
         }
         let values = self.function.scope.values.iter().rev();
-        let fitting: Vec<&str> = values.filter(|known| known.ty == ty).map(|known| &*known.name).collect();
+        let fitting: Vec<&str> = values
+            .filter(|known| known.ty == ty)
+            .map(|known| &*known.name)
+            .collect();
         if self.rng.usize(..2 * fitting.len() + 1) > 0 {
             let newest = pick(&mut self.rng, &[2, 4, usize::MAX]).min(fitting.len());
             return pick(&mut self.rng, &fitting[..newest]).to_owned();
@@ -110,7 +140,11 @@ impl Builder {
         let name = match self.rng.u32(..10) {
             0..7 if ty.lane == Lane::Int(1) => {
                 let compared = self.any_type().lane.times(ty.lanes);
-                let table = if compared.lane.is_int() { patterns::INTEGER_TEST } else { patterns::FLOAT_TEST };
+                let table = if compared.lane.is_int() {
+                    patterns::INTEGER_TEST
+                } else {
+                    patterns::FLOAT_TEST
+                };
                 self.pattern(table, compared, depth)
             }
             0 => self.convert(ty, depth),
@@ -129,7 +163,11 @@ impl Builder {
             return value;
         }
         let is_nan = self.emit(format!("fcmp uno {ty} {value}, zeroinitializer"));
-        self.emit(format!("select {} {is_nan}, {ty} {}, {ty} {value}", ty.of_int(1), ty.splat(bits)))
+        self.emit(format!(
+            "select {} {is_nan}, {ty} {}, {ty} {value}",
+            ty.of_int(1),
+            ty.splat(bits)
+        ))
     }
 
     /// An operand whose bits are all defined.
@@ -147,7 +185,12 @@ impl Builder {
             }
         };
         let shift = self.shift_amount(bits);
-        let mut bindings = Bindings { ty, depth, shift, letters: HashMap::new() };
+        let mut bindings = Bindings {
+            ty,
+            depth,
+            shift,
+            letters: HashMap::new(),
+        };
         let mut result = String::new();
         for (instruction, digit) in pattern.split("; ").zip('0'..) {
             let mut pieces = instruction.trim_start_matches('!').split('$');
@@ -160,7 +203,13 @@ impl Builder {
                 }
                 text = text + &bindings.letters[&letter] + &piece[1..];
             }
-            result = self.emit(text + if instruction.starts_with('!') { GUARDED } else { "" });
+            result = self.emit(
+                text + if instruction.starts_with('!') {
+                    GUARDED
+                } else {
+                    ""
+                },
+            );
             bindings.letters.insert(digit, result.clone());
         }
         result
@@ -169,13 +218,24 @@ impl Builder {
     /// Never the top bit, so that two to this power is positive.
     fn shift_amount(&mut self, bits: u32) -> u32 {
         let any = self.rng.u32(..bits);
-        pick(&mut self.rng, &[1, 2, 3, 8, bits / 2, any, any]).max(1).min(bits.saturating_sub(2))
+        pick(&mut self.rng, &[1, 2, 3, 8, bits / 2, any, any])
+            .max(1)
+            .min(bits.saturating_sub(2))
     }
 
-    fn meaning(&mut self, letter: char, &Bindings { ty, depth, shift, .. }: &Bindings) -> String {
+    fn meaning(
+        &mut self,
+        letter: char,
+        &Bindings {
+            ty, depth, shift, ..
+        }: &Bindings,
+    ) -> String {
         let (lane, bits) = (ty.lane, ty.lane.bits());
         let resized = |rng: &mut _, order| {
-            let lanes: Vec<Lane> = INTEGERS.into_iter().filter(|other| other.bits().cmp(&bits) == order).collect();
+            let lanes: Vec<Lane> = INTEGERS
+                .into_iter()
+                .filter(|other| other.bits().cmp(&bits) == order)
+                .collect();
             pick(rng, &lanes).times(ty.lanes).to_string()
         };
         match letter {
@@ -194,7 +254,11 @@ impl Builder {
             'k' | 'l' => self.constant(ty),
             'd' => {
                 let divisor = lane.random(&mut self.rng);
-                ty.splat(if divisor == 0 || divisor == lane.mask() { 10 } else { divisor })
+                ty.splat(if divisor == 0 || divisor == lane.mask() {
+                    10
+                } else {
+                    divisor
+                })
             }
             'z' => ty.splat(0),
             'u' => ty.splat(1),
@@ -203,7 +267,7 @@ impl Builder {
             'n' => ty.splat(bits.into()),
             'h' => ty.splat((bits - 1).into()),
             's' => ty.splat(shift.into()),
-            't' => ty.splat(self.rng.u128(..bits.into())),
+            't' => ty.splat(self.rng.u128(..u128::from(bits))),
             'r' => ty.splat((bits - shift).into()),
             'o' => ty.splat(1 << shift),
             'm' => ty.splat((1 << shift) - 1),
@@ -222,15 +286,28 @@ impl Builder {
             ('L', _) => &["and", "or", "xor"],
             ('H', true) => &["shl", "lshr", "ashr"],
             ('H', false) => &["floor", "ceil", "trunc", "rint", "round", "roundeven"],
-            ('M', true) => &["smin", "smax", "umin", "umax", "uadd.sat", "usub.sat", "sadd.sat", "ssub.sat"],
-            ('M', false) => &["minnum", "maxnum", "minimum", "maximum", "minimumnum", "maximumnum"],
+            ('M', true) => &[
+                "smin", "smax", "umin", "umax", "uadd.sat", "usub.sat", "sadd.sat", "ssub.sat",
+            ],
+            ('M', false) => &[
+                "minnum",
+                "maxnum",
+                "minimum",
+                "maximum",
+                "minimumnum",
+                "maximumnum",
+            ],
             ('P' | 'Q', true) => &INT_PREDICATES,
             ('P' | 'Q', false) => &FLOAT_PREDICATES,
             ('e' | 'w', _) => &["zext", "sext"],
             _ => unreachable!("no pattern has `${letter}`"),
         };
         let word = pick(&mut self.rng, options);
-        if matches!(letter, 'M' | 'P' | 'Q') { word.to_owned() } else { self.with_flags(word) }
+        if matches!(letter, 'M' | 'P' | 'Q') {
+            word.to_owned()
+        } else {
+            self.with_flags(word)
+        }
     }
 
     pub fn with_flags(&mut self, op: &str) -> String {
@@ -242,7 +319,11 @@ impl Builder {
             "fadd" | "fsub" | "fmul" | "fdiv" => self.flags(&FLOAT_FLAGS),
             _ => "",
         };
-        if flags.is_empty() { op.to_owned() } else { format!("{op} {flags}") }
+        if flags.is_empty() {
+            op.to_owned()
+        } else {
+            format!("{op} {flags}")
+        }
     }
 
     fn convert(&mut self, to: Ty, depth: u32) -> String {
@@ -274,13 +355,26 @@ impl Builder {
     fn float_to_integer(&mut self, from: Ty, value: &str, to: Ty) -> String {
         let op = pick(&mut self.rng, &["fptosi", "fptoui"]);
         if self.rng.bool() {
-            return self.emit(format!("call {to} @llvm.{op}.sat.{}.{}({from} {value})", to.suffix(), from.suffix()));
+            return self.emit(format!(
+                "call {to} @llvm.{op}.sat.{}.{}({from} {value})",
+                to.suffix(),
+                from.suffix()
+            ));
         }
-        let magnitude = self.emit(format!("call {from} @llvm.fabs.{}({from} {value})", from.suffix()));
+        let magnitude = self.emit(format!(
+            "call {from} @llvm.fabs.{}({from} {value})",
+            from.suffix()
+        ));
         let limit = from.splat(from.lane.power_of_two(to.lane.bits() as i32 - 1));
         let fits = self.emit(format!("fcmp olt {from} {magnitude}, {limit}"));
-        let whole = self.emit(format!("{op} {from} {} to {to}", if op == "fptosi" { value } else { &magnitude }));
-        self.emit(format!("select {} {fits}, {to} {whole}, {to} zeroinitializer", to.of_int(1)))
+        let whole = self.emit(format!(
+            "{op} {from} {} to {to}",
+            if op == "fptosi" { value } else { &magnitude }
+        ));
+        self.emit(format!(
+            "select {} {fits}, {to} {whole}, {to} zeroinitializer",
+            to.of_int(1)
+        ))
     }
 
     /// Moves lanes, or reads the same bits in another shape.
@@ -299,28 +393,51 @@ impl Builder {
                 self.emit(format!("bitcast {from} {value} to {ty}"))
             }
             (1, 1) if ty.lane.is_int() => {
-                let op = pick(&mut self.rng, &["add", "mul", "and", "or", "xor", "smax", "umin"]);
+                let op = pick(
+                    &mut self.rng,
+                    &["add", "mul", "and", "or", "xor", "smax", "umin"],
+                );
                 let vector = self.operand(source, depth);
-                self.emit(format!("call {ty} @llvm.vector.reduce.{op}.{}({source} {vector})", source.suffix()))
+                self.emit(format!(
+                    "call {ty} @llvm.vector.reduce.{op}.{}({source} {vector})",
+                    source.suffix()
+                ))
             }
             (_, 1) => {
                 let (vector, index) = (self.operand(source, depth), self.index(source.lanes));
                 self.emit(format!("extractelement {source} {vector}, i32 {index}"))
             }
             (1, _) => {
-                let (vector, lane, index) = (self.operand(ty, depth), self.operand(ty.scalar(), depth), self.index(ty.lanes));
-                self.emit(format!("insertelement {ty} {vector}, {} {lane}, i32 {index}", ty.lane))
+                let (vector, lane, index) = (
+                    self.operand(ty, depth),
+                    self.operand(ty.scalar(), depth),
+                    self.index(ty.lanes),
+                );
+                self.emit(format!(
+                    "insertelement {ty} {vector}, {} {lane}, i32 {index}",
+                    ty.lane
+                ))
             }
             (2, _) => (0..ty.lanes).fold("poison".to_owned(), |vector, index| {
                 let lane = self.operand(ty.scalar(), 0);
-                self.emit(format!("insertelement {ty} {vector}, {} {lane}, i32 {index}", ty.lane))
+                self.emit(format!(
+                    "insertelement {ty} {vector}, {} {lane}, i32 {index}",
+                    ty.lane
+                ))
             }),
             (kind, _) => {
                 let first = self.operand(source, depth);
-                let second = if kind == 3 { self.operand(source, depth) } else { "poison".to_owned() };
+                let second = if kind == 3 {
+                    self.operand(source, depth)
+                } else {
+                    "poison".to_owned()
+                };
                 let choices = u128::from(source.lanes) * if kind == 3 { 2 } else { 1 };
                 let mask = ty.of_int(32).literal(|| self.rng.u128(..choices));
-                self.emit(format!("shufflevector {source} {first}, {source} {second}, {} {mask}", ty.of_int(32)))
+                self.emit(format!(
+                    "shufflevector {source} {first}, {source} {second}, {} {mask}",
+                    ty.of_int(32)
+                ))
             }
         }
     }
@@ -328,7 +445,9 @@ impl Builder {
     /// An `i32` below `limit`, which is a constant as often as the style says.
     pub fn index(&mut self, limit: u32) -> String {
         let values = self.function.scope.values.iter().rev();
-        let counter = values.filter(|known| known.ty == Ty::I32 && known.name != "%thread").find(|known| known.below.is_some_and(|below| below <= limit));
+        let counter = values
+            .filter(|known| known.ty == Ty::I32 && known.name != "%thread")
+            .find(|known| known.below.is_some_and(|below| below <= limit));
         match counter.map(|known| known.name.clone()) {
             Some(name) if self.chance(60) => name,
             _ if self.chance(self.style.computed_offsets) => self.computed_index(limit),

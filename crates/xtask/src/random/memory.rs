@@ -19,13 +19,23 @@ pub struct Pointer {
 }
 
 pub fn pointer_type(space: u32) -> String {
-    if space == GENERIC { "ptr".to_owned() } else { format!("ptr addrspace({space})") }
+    if space == GENERIC {
+        "ptr".to_owned()
+    } else {
+        format!("ptr addrspace({space})")
+    }
 }
 
 impl Pointer {
     /// A generic pointer to writable memory.
     pub fn generic(name: String, home: Option<u32>, room: u32) -> Self {
-        Self { name, space: GENERIC, home, room, is_writable: true }
+        Self {
+            name,
+            space: GENERIC,
+            home,
+            room,
+            is_writable: true,
+        }
     }
 }
 
@@ -45,13 +55,21 @@ impl Builder {
             room: REGION,
             is_writable,
         };
-        self.function.scope.pointers = vec![root("%in", space, GLOBAL, false), root("%out", space, GLOBAL, true)];
+        self.function.scope.pointers = vec![
+            root("%in", space, GLOBAL, false),
+            root("%out", space, GLOBAL, true),
+        ];
         if self.chance(25) {
-            self.function.scope.pointers.push(root("@table", CONSTANT, CONSTANT, false));
+            self.function
+                .scope
+                .pointers
+                .push(root("@table", CONSTANT, CONSTANT, false));
         }
         let mut hidden = Vec::new();
         if self.chance(40) {
-            let name = self.emit(format!("getelementptr [{REGION} x i8], ptr addrspace(3) @tile, i32 %thread"));
+            let name = self.emit(format!(
+                "getelementptr [{REGION} x i8], ptr addrspace(3) @tile, i32 %thread"
+            ));
             hidden.push(root(&name, SHARED, SHARED, true));
         }
         for _ in 0..self.rng.u32(..3) {
@@ -62,7 +80,14 @@ impl Builder {
     }
 
     pub fn new_local(&mut self) -> Pointer {
-        let (shape, room) = pick(&mut self.rng, &[("[8 x i32]", 32), ("{ i64, [2 x i32], <4 x float> }", 32), ("[64 x i8]", 64)]);
+        let (shape, room) = pick(
+            &mut self.rng,
+            &[
+                ("[8 x i32]", 32),
+                ("{ i64, [2 x i32], <4 x float> }", 32),
+                ("[64 x i8]", 64),
+            ],
+        );
         Pointer::generic(self.alloca(format!("{shape}, align 16")), Some(LOCAL), room)
     }
 
@@ -70,7 +95,12 @@ impl Builder {
     pub fn initialize(&mut self, region: &Pointer) {
         let source = self.function.scope.pointers[0].clone();
         if source.room >= region.room && self.rng.bool() {
-            self.copy("memcpy", (region, 16), (&source, 16), &region.room.to_string());
+            self.copy(
+                "memcpy",
+                (region, 16),
+                (&source, 16),
+                &region.room.to_string(),
+            );
         } else {
             self.fill(region, 16, &region.room.to_string());
         }
@@ -88,7 +118,14 @@ impl Builder {
     }
 
     fn pointer_where(&mut self, suits: impl Fn(&Pointer) -> bool) -> Option<Pointer> {
-        let mut fitting: Vec<Pointer> = self.function.scope.pointers.iter().filter(|&p| suits(p)).cloned().collect();
+        let mut fitting: Vec<Pointer> = self
+            .function
+            .scope
+            .pointers
+            .iter()
+            .filter(|&p| suits(p))
+            .cloned()
+            .collect();
         for number in 0..self.function.variables.len() {
             if let Holds::Pointer(home) = self.function.variables[number].holds
                 && suits(&Pointer::generic(String::new(), home, LEAST_ROOM))
@@ -109,7 +146,14 @@ impl Builder {
         if pointer.space == space {
             return pointer;
         }
-        Pointer { name: self.emit(format!("addrspacecast {pointer} to {}", pointer_type(space))), space, ..pointer }
+        Pointer {
+            name: self.emit(format!(
+                "addrspacecast {pointer} to {}",
+                pointer_type(space)
+            )),
+            space,
+            ..pointer
+        }
     }
 
     /// The pointer `index` elements of `size` bytes further on. Its room is left as it was.
@@ -118,18 +162,30 @@ impl Builder {
             0 if index.starts_with('%') => {
                 let extension = pick(&mut self.rng, &["zext", "sext"]);
                 let extension = self.with_flags(extension);
-                format!("i64 {}", self.emit(format!("{extension} i32 {index} to i64")))
+                format!(
+                    "i64 {}",
+                    self.emit(format!("{extension} i32 {index} to i64"))
+                )
             }
             _ => format!("i32 {index}"),
         };
         let flags = self.flags(&["inbounds", "inbounds nuw", "nuw", "nusw"]);
-        Pointer { name: self.emit(format!("getelementptr {flags} [{size} x i8], {pointer}, {index}")), ..pointer.clone() }
+        Pointer {
+            name: self.emit(format!(
+                "getelementptr {flags} [{size} x i8], {pointer}, {index}"
+            )),
+            ..pointer.clone()
+        }
     }
 
     /// A place for `size` bytes, and its alignment.
     fn place(&mut self, pointer: &Pointer, size: u32) -> (Pointer, u32) {
         let natural = size.next_power_of_two().min(16);
-        let align = if self.chance(85) { natural } else { natural.min(1 << self.rng.u32(..4)) };
+        let align = if self.chance(85) {
+            natural
+        } else {
+            natural.min(1 << self.rng.u32(..4))
+        };
         let places = (pointer.room - size) / align + 1;
         let index = self.index(1 << places.ilog2());
         let mut place = self.step(pointer, align, &index);
@@ -146,14 +202,25 @@ impl Builder {
         if wide.store_size() > LEAST_ROOM as usize {
             return (0..ty.lanes).fold("poison".to_owned(), |vector, index| {
                 let lane = self.load(ty.scalar());
-                self.emit(format!("insertelement {ty} {vector}, {} {lane}, i32 {index}", ty.lane))
+                self.emit(format!(
+                    "insertelement {ty} {vector}, {} {lane}, i32 {index}",
+                    ty.lane
+                ))
             });
         }
-        let pointer = if self.rng.bool() { self.function.scope.pointers[0].clone() } else { self.any_pointer(false) };
+        let pointer = if self.rng.bool() {
+            self.function.scope.pointers[0].clone()
+        } else {
+            self.any_pointer(false)
+        };
         let (place, align) = self.place(&pointer, wide.store_size() as u32);
         let volatile = self.volatility(&place);
         let value = self.emit(format!("load {volatile}{wide}, {place}, align {align}"));
-        if wide == ty { value } else { self.emit(format!("trunc {wide} {value} to {ty}")) }
+        if wide == ty {
+            value
+        } else {
+            self.emit(format!("trunc {wide} {value} to {ty}"))
+        }
     }
 
     /// Loads the `i32` at an index below 8.
@@ -164,13 +231,25 @@ impl Builder {
     }
 
     fn volatility(&mut self, place: &Pointer) -> &'static str {
-        if place.is_writable && self.chance(4) { "volatile " } else { "" }
+        if place.is_writable && self.chance(4) {
+            "volatile "
+        } else {
+            ""
+        }
     }
 
     /// A type with no padding that fits behind every pointer.
     fn storable_type(&mut self) -> Ty {
-        let ty = if self.chance(20) { Ty::I32.of_int(8 << self.rng.u32(..4)) } else { self.any_type().padded() };
-        if ty.store_size() > LEAST_ROOM as usize { ty.scalar() } else { ty }
+        let ty = if self.chance(20) {
+            Ty::I32.of_int(8 << self.rng.u32(..4))
+        } else {
+            self.any_type().padded()
+        };
+        if ty.store_size() > LEAST_ROOM as usize {
+            ty.scalar()
+        } else {
+            ty
+        }
     }
 
     pub fn load_or_store(&mut self) {
@@ -179,11 +258,17 @@ impl Builder {
             let value = self.load(ty);
             return self.add_value(ty, value, None);
         }
-        let value = if self.chance(15) { self.constant(ty) } else { self.settled_operand(ty, 1) };
+        let value = if self.chance(15) {
+            self.constant(ty)
+        } else {
+            self.settled_operand(ty, 1)
+        };
         let pointer = self.any_pointer(true);
         let (place, align) = self.place(&pointer, ty.store_size() as u32);
         let volatile = self.volatility(&place);
-        self.line(format!("store {volatile}{ty} {value}, {place}, align {align}"));
+        self.line(format!(
+            "store {volatile}{ty} {value}, {place}, align {align}"
+        ));
     }
 
     /// Accesses that could be merged, but for what may come between them.
@@ -217,20 +302,34 @@ impl Builder {
         let pointer = self.any_pointer(false);
         let derived = match self.rng.u32(..8) {
             0..3 => {
-                let space = if pointer.space == GENERIC { pointer.home.unwrap_or(GENERIC) } else { GENERIC };
+                let space = if pointer.space == GENERIC {
+                    pointer.home.unwrap_or(GENERIC)
+                } else {
+                    GENERIC
+                };
                 self.cast(pointer, space)
             }
             3..5 => {
                 let index = self.index((pointer.room - LEAST_ROOM) / 16 + 1);
-                Pointer { room: LEAST_ROOM, ..self.step(&pointer, 16, &index) }
+                Pointer {
+                    room: LEAST_ROOM,
+                    ..self.step(&pointer, 16, &index)
+                }
             }
             5 if pointer.space == GENERIC => {
                 let address = self.emit(format!("ptrtoint {pointer} to i64"));
-                Pointer { name: self.emit(format!("inttoptr i64 {address} to ptr")), ..pointer }
+                Pointer {
+                    name: self.emit(format!("inttoptr i64 {address} to ptr")),
+                    ..pointer
+                }
             }
             _ => {
                 let other = self.any_pointer(false);
-                let space = if pointer.space == other.space { other.space } else { GENERIC };
+                let space = if pointer.space == other.space {
+                    other.space
+                } else {
+                    GENERIC
+                };
                 let (first, second) = (self.cast(pointer, space), self.cast(other, space));
                 let condition = self.operand(Ty::BOOL, 1);
                 Pointer {
@@ -253,7 +352,9 @@ impl Builder {
     }
 
     pub fn assign_pointer(&mut self, variable: usize, home: Option<u32>) {
-        let pointer = self.pointer_where(|pointer| pointer.is_writable && (home.is_none() || pointer.home == home));
+        let pointer = self.pointer_where(|pointer| {
+            pointer.is_writable && (home.is_none() || pointer.home == home)
+        });
         if let Some(pointer) = pointer.filter(|_| !self.function.has_temporary) {
             let name = self.cast(pointer, GENERIC).name;
             self.write(variable, name);
@@ -262,32 +363,52 @@ impl Builder {
 
     fn fill(&mut self, to: &Pointer, align: u32, length: &str) {
         let ty = Ty::I32.of_int(8);
-        let byte = if self.chance(70) { self.constant(ty) } else { self.operand(ty, 0) };
+        let byte = if self.chance(70) {
+            self.constant(ty)
+        } else {
+            self.operand(ty, 0)
+        };
         let (space, to) = (to.space, aligned(to, align));
-        self.line(format!("call void @llvm.memset.p{space}.i32({to}, i8 {byte}, i32 {length}, i1 false)"));
+        self.line(format!(
+            "call void @llvm.memset.p{space}.i32({to}, i8 {byte}, i32 {length}, i1 false)"
+        ));
     }
 
     fn copy(&mut self, how: &str, to: (&Pointer, u32), from: (&Pointer, u32), length: &str) {
         let overloads = format!("p{}.p{}.i32", to.0.space, from.0.space);
         let (to, from) = (aligned(to.0, to.1), aligned(from.0, from.1));
-        self.line(format!("call void @llvm.{how}.{overloads}({to}, {from}, i32 {length}, i1 false)"));
+        self.line(format!(
+            "call void @llvm.{how}.{overloads}({to}, {from}, i32 {length}, i1 false)"
+        ));
     }
 
     pub fn move_bytes(&mut self) {
         let size = pick(&mut self.rng, &[1, 3, 4, 8, 12, 16, 20, 32]);
-        let length = if self.chance(self.style.computed_offsets) { self.computed_index(size + 1) } else { size.to_string() };
+        let length = if self.chance(self.style.computed_offsets) {
+            self.computed_index(size + 1)
+        } else {
+            size.to_string()
+        };
         let (target, source) = (self.any_pointer(true), self.any_pointer(false));
         let (to, align) = self.place(&target, size);
         if self.chance(30) {
             return self.fill(&to, align, &length);
         }
-        let are_apart = source.home.is_some() && target.home.is_some() && source.home != target.home;
+        let are_apart =
+            source.home.is_some() && target.home.is_some() && source.home != target.home;
         let (from, from_align) = self.place(&source, size);
-        self.copy(if are_apart { "memcpy" } else { "memmove" }, (&to, align), (&from, from_align), &length);
+        self.copy(
+            if are_apart { "memcpy" } else { "memmove" },
+            (&to, align),
+            (&from, from_align),
+            &length,
+        );
     }
 
     pub fn update_atomically(&mut self) {
-        let Some(pointer) = self.pointer_where(|p| p.is_writable && matches!(p.home, Some(GLOBAL | SHARED))) else {
+        let Some(pointer) =
+            self.pointer_where(|p| p.is_writable && matches!(p.home, Some(GLOBAL | SHARED)))
+        else {
             return self.load_or_store();
         };
         let ty = Ty::I32.of_int(pick(&mut self.rng, &[8, 16, 32, 32, 64]));
@@ -296,10 +417,17 @@ impl Builder {
         let place = self.step(&pointer, size, &index);
         let old = if self.chance(25) {
             let expected = self.operand(ty, 0);
-            let pair = self.emit(format!("cmpxchg {place}, {ty} {expected}, {ty} {value} monotonic monotonic"));
+            let pair = self.emit(format!(
+                "cmpxchg {place}, {ty} {expected}, {ty} {value} monotonic monotonic"
+            ));
             self.emit(format!("extractvalue {{ {ty}, i1 }} {pair}, 0"))
         } else {
-            let op = pick(&mut self.rng, &["xchg", "add", "sub", "and", "nand", "or", "xor", "max", "umin"]);
+            let op = pick(
+                &mut self.rng,
+                &[
+                    "xchg", "add", "sub", "and", "nand", "or", "xor", "max", "umin",
+                ],
+            );
             self.emit(format!("atomicrmw {op} {place}, {ty} {value} monotonic"))
         };
         self.add_value(ty, old, None);
@@ -322,5 +450,9 @@ impl Builder {
 }
 
 fn aligned(pointer: &Pointer, align: u32) -> String {
-    format!("{} align {align} {}", pointer_type(pointer.space), pointer.name)
+    format!(
+        "{} align {align} {}",
+        pointer_type(pointer.space),
+        pointer.name
+    )
 }

@@ -3,6 +3,7 @@
 mod compile;
 mod files;
 mod llvm;
+mod run;
 mod watch;
 
 use crate::Diagnostic;
@@ -18,6 +19,7 @@ Usage: ferrocast COMMAND ...
   compile  read, link, optimize and generate code
   opt      optimize, with the flags of LLVM's opt
   llc      generate code, with the flags of LLVM's llc
+  run      interpret a function, and report undefined behaviour
 
 `ferrocast COMMAND --help` describes each. Called through a link named opt or llc, this program
 is that command.
@@ -63,6 +65,7 @@ fn dispatch(arguments: Vec<OsString>) -> Result<(), Failure> {
         "compile" => compile::main(arguments),
         "opt" => llvm::main(llvm::Tool::Opt, arguments),
         "llc" => llvm::main(llvm::Tool::Llc, arguments),
+        "run" => run::main(arguments),
         "help" | "--help" | "-h" => show(HELP),
         "--version" | "-V" => show_version(),
         "" => Err(Failure::Usage("a command is missing".to_owned())),

@@ -6,8 +6,8 @@ use ferrocast_ir::{Module, Origin, ReadOptions, limits, verify};
 /// LLVM IR, as text or as bitcode.
 #[derive(Clone, Copy, Debug)]
 pub struct Source<'a> {
-    name: &'a str,
-    bytes: &'a [u8],
+    pub(crate) name: &'a str,
+    pub(crate) bytes: &'a [u8],
 }
 
 impl<'a> Source<'a> {
@@ -16,7 +16,7 @@ impl<'a> Source<'a> {
         Self { name, bytes }
     }
 
-    fn is_bitcode(&self) -> bool {
+    pub(crate) fn is_bitcode(&self) -> bool {
         self.bytes.starts_with(b"BC")
     }
 }

@@ -18,6 +18,7 @@ mod nvvm;
 mod operations;
 mod pointer;
 mod promises;
+mod results;
 mod shape;
 mod thread;
 mod value;

@@ -113,20 +113,20 @@ fn compile_with_ferrocast(job: &Job, product: Product) -> Result<Compiled> {
         .collect();
     let read = |path: &PathBuf| std::fs::read(path).with_context(|| path.display().to_string());
     let libraries = job.libraries.iter().map(read).collect::<Result<Vec<_>>>()?;
-    let options = Options {
-        target: Some(job.triple.clone()),
-        cpu: Some(job.cpu.clone()).filter(|cpu| !cpu.is_empty()),
-        features: Some(job.features.clone()),
-        level,
-        emit,
-        libraries: libraries
-            .iter()
-            .map(|bytes| Source::new("library", &bytes[..]))
-            .collect(),
-        ..Options::default()
-    };
+    let mut options = Options::default();
+    options.target = Some(job.triple.clone());
+    options.cpu = Some(job.cpu.clone()).filter(|cpu| !cpu.is_empty());
+    options.features = Some(job.features.clone());
+    (options.level, options.emit) = (level, emit);
+    options.libraries = libraries
+        .iter()
+        .map(|bytes| Source::new("library", bytes))
+        .collect();
     let start = ThreadTime::now();
-    let bytes = ferrocast::compile(&sources, &options).map_err(|error| anyhow!("{error}"))?;
+    let bytes = ferrocast::compile(&sources, &options).map_err(|error| match error.position {
+        Some(position) => anyhow!("{}, in `{}`", error.message, position.excerpt.trim()),
+        None => anyhow!(error.message),
+    })?;
     let cpu_time = start.elapsed();
     Ok(Compiled {
         text: String::from_utf8(bytes)?,

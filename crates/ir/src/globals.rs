@@ -246,6 +246,17 @@ impl Global {
     }
 
     /// The constants that the global refers to, outside a function's body.
+    pub fn constants(&self) -> impl Iterator<Item = Const> + use<> {
+        let slots = match self.kind {
+            GlobalKind::Function(ref f) => [f.personality, f.prefix, f.prologue],
+            GlobalKind::Variable(variable) => [variable.initializer, None, None],
+            GlobalKind::Alias(target) | GlobalKind::IFunc(target) => [Some(target), None, None],
+            GlobalKind::Removed => [None, None, None],
+        };
+        slots.into_iter().flatten()
+    }
+
+    /// The places of [`Self::constants`].
     pub fn constants_mut(&mut self) -> impl Iterator<Item = &mut Const> {
         let slots = match &mut self.kind {
             GlobalKind::Function(f) => [

@@ -12,6 +12,10 @@ pub const LANES: u64 = 1 << 16;
 pub const EXPANSION: u64 = 1 << 24;
 /// Characters in a decimal or hexadecimal number.
 pub const LITERAL_LENGTH: usize = 20_000;
+/// Operands in one abbreviation of a bitcode file.
+pub const ABBREVIATION: u64 = 64;
+/// Items that a bitcode file may ask for by repeating its parts, beyond one for each of its bits.
+pub const BITCODE_EXPANSION: u64 = 1 << 22;
 /// LLVM's own bound on address spaces.
 pub const ADDRESS_SPACE: u64 = (1 << 24) - 1;
 /// LLVM's own bound on alignment, in bytes.

@@ -232,6 +232,18 @@ impl Types {
         self.kinds.replace_distinct(identified.0, kind);
     }
 
+    pub fn rename_struct(&mut self, identified: Type, new_name: Symbol) {
+        let mut kind = self[identified];
+        if let TypeKind::Opaque { name }
+        | TypeKind::Struct {
+            name: Some(name), ..
+        } = &mut kind
+        {
+            *name = new_name;
+            self.kinds.replace_distinct(identified.0, kind);
+        }
+    }
+
     /// The name of an identified struct.
     pub fn struct_name(&self, ty: Type) -> Option<Symbol> {
         match self[ty] {

@@ -4,12 +4,14 @@
 //! the names of temporaries. Old intrinsics of targets other than NVPTX pass through as they are.
 
 mod annotations;
+mod attributes;
 mod calls;
 mod intrinsics;
 mod rules;
 
 pub use annotations::nvvm_annotations;
-pub use intrinsics::{Order, Upgrades};
+pub use attributes::{argument_with_element_type, string_attributes};
+use intrinsics::{Order, Upgrades};
 
 use crate::{
     Diagnostic, GlobalId, Inst, MemoryEffects, MemoryRegion, Module, RecordKind, Shape, Value,
@@ -22,7 +24,16 @@ pub fn text_module(
     keep_names: bool,
 ) -> Result<(), Diagnostic> {
     intrinsics::declare_from_calls(module, undeclared)?;
-    let mut upgrades = Upgrades::plan(module, Order::ByDeclaration, keep_names)?;
+    rewrite_module(module, Order::ByDeclaration, keep_names)
+}
+
+/// Upgrades a module that was read from bitcode.
+pub fn bitcode_module(module: &mut Module, keep_names: bool) -> Result<(), Diagnostic> {
+    rewrite_module(module, Order::ByFunction, keep_names)
+}
+
+fn rewrite_module(module: &mut Module, order: Order, keep_names: bool) -> Result<(), Diagnostic> {
+    let mut upgrades = Upgrades::plan(module, order, keep_names)?;
     if !upgrades.is_empty() {
         for id in module.defined_functions() {
             let mut body = module.take_body(id).expect("a defined function");

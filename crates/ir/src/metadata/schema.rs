@@ -101,7 +101,7 @@ macro_rules! debug_nodes {
             }
 
             /// The fields, in the order in which they are printed and stored.
-            pub fn fields(self) -> &'static [Field] {
+            pub const fn fields(self) -> &'static [Field] {
                 match self {
                     $(Self::$kind => &[$(Field {
                         name: $field,

@@ -1,6 +1,7 @@
 //! Builds the atomic operations that a machine lacks from compare-and-swap.
 
 use crate::Machine;
+use ferrocast_analysis::underlying_object;
 use ferrocast_ir::{
     Access, Build, Diagnostic, Flags, Inst, IntPredicate, Intrinsic, Op, Ordering, Outcome,
     Rewriter, RmwOp, Type, Value,
@@ -133,7 +134,10 @@ pub fn expand(
         ));
     }
     let word = b.module.types.int(size.max(4) as u32 * 8);
-    let is_private = b.module.types.space(b.ty(address)) == arch.stack_space();
+    let object = underlying_object(b.module, b.body, address);
+    let is_private = [address, object]
+        .iter()
+        .any(|&pointer| b.module.types.space(b.ty(pointer)) == arch.stack_space());
     if !is_private {
         if machine.has_atomic(operation, ty) {
             return Ok(Outcome::Keep);

@@ -143,12 +143,12 @@ impl Selector<'_> {
             return;
         };
         for (product, addend) in [(a, b), (b, a)] {
-            if self.serves_only(product, op, sum) && self.body[product].flags.has(needed) {
-                let operands = [
-                    self.body.operand(product, 0),
-                    self.body.operand(product, 1),
-                    addend,
-                ];
+            // A product with three operands has taken in another sum already.
+            if self.serves_only(product, op, sum)
+                && self.body[product].flags.has(needed)
+                && let &[left, right] = self.body.operands(product)
+            {
+                let operands = [left, right, addend];
                 self.body[sum].op = op;
                 self.body.set_operands(sum, &operands);
                 self.forms[sum.index()] = match self.forms[product.index()] {

@@ -229,6 +229,15 @@ fn output_of(
 }
 
 impl Trial {
+    /// Whether the result is another when memory lies elsewhere, as it does on each machine.
+    pub fn shows_addresses(&self) -> Result<bool> {
+        let module = compiler::read(&self.case.ir)?;
+        let mut interpreter = Interpreter::new(&module)?;
+        interpreter.allocate(0, &[0; 0x1110], 1)?;
+        let moved = output_of(&mut interpreter, &module, &self.case.ir, &self.workload)?;
+        Ok(first_difference(&self.expected, &moved).is_some())
+    }
+
     pub fn check(&self, subject: &mut Subject) -> Result<(), Failure> {
         Stage::ALL
             .iter()

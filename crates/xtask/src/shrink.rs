@@ -61,7 +61,10 @@ impl Shrinker<'_> {
             return false;
         };
         match trial.check_stage(self.subject, self.failure.stage) {
-            Err(failure) if failure.symptom == self.failure.symptom => {
+            Err(failure)
+                if failure.symptom == self.failure.symptom
+                    && matches!(trial.shows_addresses(), Ok(false)) =>
+            {
                 (self.trial, self.failure) = (trial, failure);
                 true
             }

@@ -1,6 +1,6 @@
 //! Loads and stores of vectors and aggregates, in the widest parts that their alignment allows.
 
-use super::{Scalarizer, Values};
+use super::{Scalarizer, Values, packed_lanes};
 use ferrocast_ir::{
     AttributeKind, Build, Inst, Intrinsic, Op, Ordering, Outcome, Slot, Type, Value, align_at,
 };
@@ -11,6 +11,8 @@ struct Chunk {
     /// The type that it has in memory, if the lanes are not whole registers there.
     as_integer: Option<Type>,
     offset: u64,
+    /// Whether it packs lanes that are apart in the whole, as two of `<3 x half>` are.
+    is_repacked: bool,
 }
 
 impl Scalarizer<'_, '_> {
@@ -31,6 +33,7 @@ impl Scalarizer<'_, '_> {
                 ty,
                 as_integer: None,
                 offset,
+                is_repacked: false,
             });
         }
         let (element, (piece, per_piece)) = (self.b.module.types.scalar(ty), self.piece_of(ty));
@@ -41,6 +44,7 @@ impl Scalarizer<'_, '_> {
                 ty,
                 as_integer,
                 offset,
+                is_repacked: false,
             });
         }
         let (size, count, mut done) = (bits / 8, self.count(ty), 0);
@@ -63,6 +67,7 @@ impl Scalarizer<'_, '_> {
                 ty,
                 as_integer,
                 offset,
+                is_repacked: packed_lanes(self.b.module, ty) > per_piece,
             });
             done += u64::from(taken);
         }
@@ -79,6 +84,7 @@ impl Scalarizer<'_, '_> {
             ty,
             as_integer,
             offset,
+            is_repacked,
         } in chunks
         {
             let address = self.b.ptr_offset(address, offset as i64);
@@ -93,11 +99,17 @@ impl Scalarizer<'_, '_> {
                 );
                 match as_integer {
                     Some(int) => pieces.extend(self.recast(int, Values::from_slice(&[loaded]), ty)),
+                    None if is_repacked => pieces.extend(self.lanes(loaded)),
                     None => self.take_apart(loaded, &mut pieces),
                 }
                 continue;
             }
-            let count = self.count(ty) as usize;
+            let per_piece = if is_repacked {
+                packed_lanes(self.b.module, ty)
+            } else {
+                1
+            };
+            let count = self.count(ty) as usize * per_piece as usize;
             let mut own = &pieces[taken..taken + count];
             taken += count;
             let whole = match as_integer {
@@ -107,6 +119,10 @@ impl Scalarizer<'_, '_> {
                         .map(|&piece| self.b.unary(Op::Freeze, piece))
                         .collect();
                     self.recast(ty, frozen, int)[0]
+                }
+                None if is_repacked => {
+                    let packed = self.pack(ty, own);
+                    self.put_together(ty, &mut &packed[..])
                 }
                 None => self.put_together(ty, &mut own),
             };

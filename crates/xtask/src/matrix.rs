@@ -6,6 +6,8 @@
 
 mod arithmetic;
 mod movement;
+mod nvvm;
+mod rarities;
 
 use crate::case::Case;
 use crate::compiler::TRIPLE;
@@ -15,6 +17,17 @@ use fastrand::Rng;
 const MOST_THREADS: u32 = 256;
 const MIXED_INSTANCES: usize = 6;
 const CONSTANT_INSTANCES: usize = 4;
+/// Widths just past a register, and lanes that do not fill the last one.
+const AWKWARD_TYPES: [Ty; 8] = [
+    Lane::Int(3).times(1),
+    Lane::Int(33).times(1),
+    Lane::Int(48).times(1),
+    Lane::Int(65).times(1),
+    Lane::Int(4).times(2),
+    Lane::Int(8).times(7),
+    Lane::Int(8).times(12),
+    Lane::Half.times(6),
+];
 
 /// The values that an operand may have.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -199,11 +212,17 @@ fn observe(ty: Ty, name: &str, offset: &mut usize, rng: &mut Rng) -> String {
 
 pub fn probes() -> Vec<Probe> {
     let mut probes = Vec::new();
-    for lanes in LANE_COUNTS {
-        for lane in INTEGERS.into_iter().chain(FLOATS) {
-            arithmetic::add(&mut probes, lane.times(lanes));
-            movement::add(&mut probes, lane.times(lanes));
-        }
+    let row = |lanes| {
+        INTEGERS
+            .into_iter()
+            .chain(FLOATS)
+            .map(move |lane| lane.times(lanes))
+    };
+    for ty in LANE_COUNTS.into_iter().flat_map(row).chain(AWKWARD_TYPES) {
+        arithmetic::add(&mut probes, ty);
+        movement::add(&mut probes, ty);
     }
+    nvvm::add(&mut probes);
+    rarities::add(&mut probes);
     probes
 }

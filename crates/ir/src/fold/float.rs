@@ -74,11 +74,18 @@ pub fn from_int(format: FloatFormat, value: u128, signed: bool) -> Option<u128> 
 pub fn to_int(format: FloatFormat, bits: u128, width: u32, signed: bool) -> Option<(u128, bool)> {
     with_format!(format, F => {
         let value = F::from_bits(bits);
-        let (status, result) = match signed {
-            true => (value.to_i128(width as usize).status, value.to_i128(width as usize).value as u128),
-            false => (value.to_u128(width as usize).status, value.to_u128(width as usize).value),
+        // The library mishandles a signed width of 1, so the range is applied here.
+        let unused = 128 - width;
+        let (status, whole, kept) = if signed {
+            let whole = value.to_i128(128);
+            let kept = whole.value.clamp(i128::MIN >> unused, i128::MAX >> unused);
+            (whole.status, whole.value as u128, kept as u128)
+        } else {
+            let whole = value.to_u128(128);
+            (whole.status, whole.value, whole.value.min(u128::MAX >> unused))
         };
-        Some((if value.is_nan() { 0 } else { result }, !status.contains(Status::INVALID_OP)))
+        let fits = whole == kept && !status.contains(Status::INVALID_OP);
+        Some((if value.is_nan() { 0 } else { kept }, fits))
     })
 }
 

@@ -21,7 +21,7 @@ fn binary(op: &str, ty: Ty, result: Ty) -> Probe {
     Probe::new(op, &[ty, ty], &[result], format!("%r# = {op} {ty} $a, $b"))
 }
 
-fn arguments(operands: &[Ty]) -> String {
+pub fn arguments(operands: &[Ty]) -> String {
     let each = operands
         .iter()
         .zip(["$a", "$b", "$c"])

@@ -105,3 +105,24 @@ pub fn decode_signed(number: u64) -> i64 {
 pub fn encode_signed(number: i64) -> u64 {
     number.unsigned_abs() << 1 | u64::from(number < 0)
 }
+
+pub fn encode_flags(op: Op, flags: Flags) -> u64 {
+    let bits = (0..).zip(flag_bits(op));
+    let set = bits.filter(|&(_, &flag)| flag != Flags::FAST && flags.has(flag));
+    set.map(|(bit, _)| 1 << bit).sum()
+}
+
+pub fn encode_binary(op: Op) -> u64 {
+    let is_op = |&(int, float): &(Op, Option<Op>)| int == op || float == Some(op);
+    BINARY.iter().position(is_op).expect("a binary operation") as u64
+}
+
+pub fn encode_cast(op: Op) -> u64 {
+    CASTS.iter().position(|&cast| cast == op).expect("a cast") as u64
+}
+
+pub fn encode_linkage(linkage: Linkage) -> u64 {
+    // Other numbers for the same linkages have old meanings attached.
+    let mut current = [0, 2, 3, 7, 8, 9, 12, 16, 17, 18, 19].into_iter();
+    (current.find(|&number| decode_linkage(number) == Some(linkage))).expect("each has a number")
+}

@@ -345,6 +345,23 @@ impl Types {
         }
     }
 
+    /// The types that this one is made of; a function's result comes first.
+    pub fn parts(&self, ty: Type) -> impl Iterator<Item = Type> + Clone {
+        let (first, list) = match self[ty] {
+            TypeKind::Vector { element, .. } | TypeKind::Array { element, .. } => {
+                (Some(element), TypeList(0))
+            }
+            TypeKind::Struct { fields: list, .. } | TypeKind::Target { types: list, .. } => {
+                (None, list)
+            }
+            TypeKind::Function {
+                result, parameters, ..
+            } => (Some(result), parameters),
+            _ => (None, TypeList(0)),
+        };
+        first.into_iter().chain(self[list].iter().copied())
+    }
+
     /// A function type's result, parameters and whether more may follow.
     pub fn signature(&self, ty: Type) -> Option<(Type, &[Type], bool)> {
         match self[ty] {

@@ -65,20 +65,7 @@ impl TypeSummaries {
             sized: true,
             ..TypeSummary::default()
         };
-        let (single, list) = match types[ty] {
-            TypeKind::Vector { element, .. } | TypeKind::Array { element, .. } => {
-                (Some(element), &[][..])
-            }
-            TypeKind::Struct { fields, .. } => (None, &types[fields]),
-            TypeKind::Function {
-                result, parameters, ..
-            } => (Some(result), &types[parameters]),
-            TypeKind::Target {
-                types: parameters, ..
-            } => (None, &types[parameters]),
-            _ => (None, &[][..]),
-        };
-        for &part in single.iter().chain(list) {
+        for part in types.parts(ty) {
             let inner = self.within(module, part, room - 1)?;
             let spelled = if types.struct_name(part).is_some() {
                 1

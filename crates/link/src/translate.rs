@@ -260,15 +260,5 @@ impl MetaSource for Translator<'_> {
 }
 
 fn parts(module: &Module, ty: Type) -> SmallVec<[Type; 8]> {
-    let types = &module.types;
-    match types[ty] {
-        TypeKind::Vector { element, .. } | TypeKind::Array { element, .. } => [element][..].into(),
-        TypeKind::Struct { fields: list, .. } | TypeKind::Target { types: list, .. } => {
-            types[list].into()
-        }
-        TypeKind::Function {
-            result, parameters, ..
-        } => [&[result], &types[parameters]].concat().into(),
-        _ => SmallVec::new(),
-    }
+    module.types.parts(ty).collect()
 }

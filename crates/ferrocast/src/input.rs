@@ -17,7 +17,7 @@ impl<'a> Source<'a> {
     }
 
     pub(crate) fn is_bitcode(&self) -> bool {
-        self.bytes.starts_with(b"BC")
+        ferrocast_bitcode::is_bitcode(self.bytes)
     }
 }
 
@@ -74,18 +74,20 @@ impl<'a> Inputs<'a> {
             data_layout: options.data_layout.as_deref(),
             default_layout: ferrocast_target::default_layout,
         };
-        let read = |&(source, start): &(Source, Origin)| {
-            let module = ferrocast_text::read(source.bytes, read_options(start))?;
-            verify(&module).map(|()| module)
+        let read = |&(source, start): &(Source, Origin)| match source.is_bitcode() {
+            true => ferrocast_bitcode::read(source.bytes, read_options(start)),
+            false => ferrocast_text::read(source.bytes, read_options(start)),
         };
         let (modules, libraries) = self.sources.split_at(self.module_count);
-        let module = read(&modules[0])?;
-        if modules.len() > 1 || !libraries.is_empty() {
-            return Err(ferrocast_ir::Diagnostic::new(
-                Origin::UNKNOWN,
-                "linking is not supported",
-            ));
+        let mut module = read(&modules[0])?;
+        verify(&module)?;
+        for other in &modules[1..] {
+            ferrocast_link::link(&mut module, read(other)?)?;
         }
+        let libraries: Vec<_> = (libraries.iter())
+            .map(|&(source, start)| (source.bytes, read_options(start)))
+            .collect();
+        ferrocast_link::link_libraries(&mut module, &libraries)?;
         Ok(module)
     }
 }

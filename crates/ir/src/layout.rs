@@ -83,7 +83,15 @@ impl Default for DataLayout {
 
 impl Clone for DataLayout {
     fn clone(&self) -> Self {
-        Self::parse(&self.text).expect("it parsed before")
+        Self {
+            text: self.text.clone(),
+            non_integral_spaces: self.non_integral_spaces.clone(),
+            native_int_bits: self.native_int_bits.clone(),
+            pointers: self.pointers.clone(),
+            alignments: self.alignments.clone(),
+            structs: Mutex::default(),
+            ..*self
+        }
     }
 }
 

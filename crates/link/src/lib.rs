@@ -11,5 +11,5 @@ mod names;
 mod translate;
 mod whole;
 
-pub use libraries::link_libraries;
+pub use libraries::{link_libraries, needs_libraries};
 pub use whole::link;

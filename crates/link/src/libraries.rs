@@ -57,6 +57,11 @@ pub fn link_libraries(
     Ok(())
 }
 
+/// Whether a library could add anything to `module`; if not, its file need not even be read.
+pub fn needs_libraries(module: &Module) -> bool {
+    (module.globals()).any(|(_, global)| is_missing(module, global))
+}
+
 /// Dynamic shared memory is declared as an empty array that the launch defines, not a library.
 fn is_missing(module: &Module, global: &Global) -> bool {
     const SHARED: u32 = 3;

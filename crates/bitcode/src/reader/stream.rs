@@ -121,21 +121,55 @@ impl Bits<'_> {
 
     #[inline(always)]
     fn array(&mut self, element: Encoding, end: usize, operands: &mut Vec<u64>) -> Result<()> {
+        let width = match element {
+            Encoding::Variable(width) | Encoding::Fixed(width) => u32::from(width),
+            _ => 6,
+        };
+        let (start, count) = (operands.len(), self.count(width as usize, end)?);
+        operands.resize(start + count, 0);
+        let slots = &mut operands[start..];
         match element {
-            Encoding::Variable(width) => {
-                let count = self.count(width.into(), end)?;
-                operands.extend((0..count).map(|_| self.variable(width.into())));
-            }
-            Encoding::Fixed(width) => {
-                let count = self.count(width.into(), end)?;
-                operands.extend((0..count).map(|_| self.fixed(width.into())));
-            }
-            _ => {
-                let count = self.count(6, end)?;
-                operands.extend((0..count).map(|_| self.scalar(Encoding::Char6)));
-            }
+            Encoding::Variable(6) => self.fill_small(slots),
+            Encoding::Variable(_) => slots.fill_with(|| self.variable(width)),
+            Encoding::Fixed(9..) => slots.fill_with(|| self.fixed(width)),
+            Encoding::Fixed(_) => self.fill_narrow(slots, width, |bits| bits),
+            _ => self.fill_narrow(slots, 6, |bits| CHAR6[bits as usize].into()),
         }
         Ok(())
+    }
+
+    /// Fixed fields of at most eight bits, seven to a load.
+    #[inline(always)]
+    fn fill_narrow(&mut self, slots: &mut [u64], width: u32, decode: impl Fn(u64) -> u64) {
+        for group in slots.chunks_mut(7) {
+            let mut word = self.peek();
+            self.at += group.len() * width as usize;
+            for slot in group {
+                *slot = decode(word & ((1 << width) - 1));
+                word >>= width;
+            }
+        }
+    }
+
+    /// Numbers in six-bit chunks, nine to a load, with no branch on where a number ends.
+    #[inline(always)]
+    fn fill_small(&mut self, slots: &mut [u64]) {
+        let (mut filled, mut value, mut shift) = (0, 0, 0);
+        loop {
+            let mut word = self.peek();
+            for _ in 0..9 {
+                let Some(slot) = slots.get_mut(filled) else {
+                    return;
+                };
+                // All ones if another chunk follows.
+                let more = (word >> 5 & 1).wrapping_neg();
+                *slot = value | (word & 31).wrapping_shl(shift);
+                (value, shift) = (*slot & more, shift.wrapping_add(5) & more as u32);
+                filled += !more as usize & 1;
+                word >>= 6;
+                self.at += 6;
+            }
+        }
     }
 }
 

@@ -76,17 +76,17 @@ pub fn decode_flags(op: Op, bits: u64) -> Flags {
 
 pub fn decode_linkage(number: u64) -> Option<Linkage> {
     Some(match number {
-        0 | 5 | 6 | 15 => Linkage::External,
+        0 => Linkage::External,
         2 => Linkage::Appending,
         3 => Linkage::Internal,
         7 => Linkage::ExternWeak,
         8 => Linkage::Common,
-        9 | 13 | 14 => Linkage::Private,
+        9 => Linkage::Private,
         12 => Linkage::AvailableExternally,
-        1 | 16 => Linkage::Weak,
-        10 | 17 => Linkage::WeakOdr,
-        4 | 18 => Linkage::LinkOnce,
-        11 | 19 => Linkage::LinkOnceOdr,
+        16 => Linkage::Weak,
+        17 => Linkage::WeakOdr,
+        18 => Linkage::LinkOnce,
+        19 => Linkage::LinkOnceOdr,
         _ => return None,
     })
 }
@@ -122,7 +122,7 @@ pub fn encode_cast(op: Op) -> u64 {
 }
 
 pub fn encode_linkage(linkage: Linkage) -> u64 {
-    // Other numbers for the same linkages have old meanings attached.
-    let mut current = [0, 2, 3, 7, 8, 9, 12, 16, 17, 18, 19].into_iter();
-    (current.find(|&number| decode_linkage(number) == Some(linkage))).expect("each has a number")
+    (0..20)
+        .find(|&number| decode_linkage(number) == Some(linkage))
+        .expect("each has a number")
 }

@@ -133,9 +133,11 @@ impl<'m> Writer<'m> {
         file.record(module::VERSION, &[2]);
         self.types.write(module, &self.pools, &mut file);
         self.attributes.write(&mut file);
+        // LLVM infers a missing layout from the triple only when it reads text.
+        let layout = [&module.layout.text, module.layout.implied].concat();
         for (code, text) in [
             (module::TRIPLE, module.triple.as_bytes()),
-            (module::LAYOUT, module.layout.text.as_bytes()),
+            (module::LAYOUT, layout.as_bytes()),
             (module::ASSEMBLY, &module.symbols[module.assembly]),
         ] {
             if !text.is_empty() {

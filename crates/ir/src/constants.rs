@@ -406,6 +406,17 @@ impl Module {
         })
     }
 
+    /// Whether a constant names a global that has been removed, as one in metadata may.
+    pub fn is_dangling(&self, constant: Const) -> bool {
+        match self.constants[constant].kind {
+            ConstKind::Global(id)
+            | ConstKind::BlockAddress(id, _)
+            | ConstKind::DsoLocalEquivalent(id)
+            | ConstKind::NoCfi(id) => self[id].is_removed(),
+            _ => (self.parts(constant).iter()).any(|&part| self.is_dangling(part)),
+        }
+    }
+
     /// The constants that this one is built from.
     pub fn parts(&self, constant: Const) -> &[Const] {
         match &self.constants[constant].kind {

@@ -79,6 +79,7 @@ impl ReadOptions<'_> {
         let implied = (self.default_layout)(&module.triple).filter(|_| stated.is_empty());
         module.layout = crate::DataLayout::parse(implied.unwrap_or(stated))?;
         module.layout.text.truncate(stated.len());
+        module.layout.implied = implied.unwrap_or_default();
         Ok(())
     }
 }

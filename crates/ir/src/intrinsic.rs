@@ -141,7 +141,7 @@ impl Intrinsic {
     pub fn of_function(name: &[u8]) -> Option<Self> {
         let mut stem = str::from_utf8(name.strip_prefix(b"llvm.")?).unwrap_or_default();
         while let Some((rest, last)) = stem.rsplit_once('.')
-            && is_type_suffix(last)
+            && (is_type_suffix(last) || last == "fp128")
         {
             stem = rest;
         }

@@ -34,6 +34,8 @@ pub struct StructLayout {
 pub struct DataLayout {
     /// As written; empty if the module states none.
     pub text: String,
+    /// The layout of the target, if it stands in for one that the module does not state.
+    pub implied: &'static str,
     pub big_endian: bool,
     pub alloca_space: u32,
     pub program_space: u32,
@@ -61,6 +63,7 @@ impl Default for DataLayout {
         });
         Self {
             text: String::new(),
+            implied: "",
             big_endian: false,
             alloca_space: 0,
             program_space: 0,
@@ -225,7 +228,7 @@ impl Module {
                 self.store_size(ty).saturating_mul(8)
             }
             TypeKind::X86Amx => 8192,
-            TypeKind::Target { .. } => self.layout.pointer(0).bits.into(),
+            TypeKind::Target { .. } => self.target_shape(ty).0,
             _ => 0,
         }
     }
@@ -268,7 +271,7 @@ impl Module {
                 let pointer = layout.pointer(space);
                 (pointer.abi, pointer.preferred)
             }
-            TypeKind::Target { .. } => self.alignment(Type::PTR),
+            TypeKind::Target { .. } => self.target_shape(ty).1,
             TypeKind::Array { element, .. } => self.alignment(element),
             TypeKind::Struct { packed, .. } => {
                 let (own, (abi, preferred)) = (self.struct_layout(ty).align, layout.aggregate);
@@ -276,6 +279,37 @@ impl Module {
             }
             TypeKind::X86Amx => (64, 64),
             _ => (1, 1),
+        }
+    }
+
+    /// The bits and alignments of a target type, which are those of the type that it is kept as.
+    fn target_shape(&self, ty: Type) -> (u64, (u64, u64)) {
+        let vector = |bits| (bits, self.layout.scalar_alignment(b'v', bits));
+        let TypeKind::Target {
+            name,
+            types,
+            integers,
+        } = self.types[ty]
+        else {
+            return (0, (1, 1));
+        };
+        match (
+            &self.symbols[name],
+            &self.types[types],
+            &self.indices[integers],
+        ) {
+            (b"aarch64.svcount", ..) => vector(16),
+            (b"amdgcn.named.barrier", ..) => vector(128),
+            (b"riscv.vector.tuple", &[part], &[count]) => {
+                vector(self.bit_size(part).max(64).saturating_mul(count.into()))
+            }
+            (b"spirv.Padding" | b"dx.Padding", _, &[bytes]) => (u64::from(bytes) * 8, (1, 1)),
+            (b"spirv.Type", _, &[_, size, align]) if size > 0 && align > 0 => {
+                let unit = self.layout.scalar_alignment(b'i', u64::from(align) * 8);
+                (u64::from(size) * 8, unit)
+            }
+            (b"spirv.Type" | b"llvm.test.vectorelement", ..) => (32, self.alignment(Type::I32)),
+            _ => (self.bit_size(Type::PTR), self.alignment(Type::PTR)),
         }
     }
 

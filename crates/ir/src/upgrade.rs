@@ -5,13 +5,17 @@
 
 mod annotations;
 mod attributes;
+mod bitcode;
 mod calls;
 mod intrinsics;
+mod layout;
+mod overloads;
 mod rules;
 
 pub use annotations::nvvm_annotations;
 pub use attributes::{argument_with_element_type, string_attributes};
 use intrinsics::{Order, Upgrades};
+pub use layout::data_layout;
 
 use crate::{
     Diagnostic, GlobalId, Inst, MemoryEffects, MemoryRegion, Module, RecordKind, Shape, Value,
@@ -23,12 +27,14 @@ pub fn text_module(
     undeclared: &[GlobalId],
     keep_names: bool,
 ) -> Result<(), Diagnostic> {
+    let written = module.listing.len();
     intrinsics::declare_from_calls(module, undeclared)?;
-    rewrite_module(module, Order::ByDeclaration, keep_names)
+    rewrite_module(module, Order::ByDeclaration { written }, keep_names)
 }
 
 /// Upgrades a module that was read from bitcode.
 pub fn bitcode_module(module: &mut Module, keep_names: bool) -> Result<(), Diagnostic> {
+    bitcode::mend(module)?;
     rewrite_module(module, Order::ByFunction, keep_names)
 }
 
@@ -43,7 +49,22 @@ fn rewrite_module(module: &mut Module, order: Order, keep_names: bool) -> Result
         upgrades.finish(module);
     }
     nvvm_annotations(module);
+    category_sections(module);
     Ok(())
+}
+
+/// The section of Objective-C categories was once spelled with spaces.
+fn category_sections(module: &mut Module) {
+    for id in (0..module.global_count() as u32).map(GlobalId) {
+        let section = &module.symbols[module[id].section];
+        if section.starts_with(b"__DATA, __objc_catlist") && module[id].variable().is_some() {
+            let parts: Vec<_> = section
+                .split(|&byte| byte == b',')
+                .map(<[u8]>::trim_ascii)
+                .collect();
+            module[id].section = module.symbols.intern(parts.join(&b','));
+        }
+    }
 }
 
 /// The effects that a function attribute from before `memory(...)` allows.
@@ -63,6 +84,14 @@ pub fn old_memory_attribute(name: &str) -> Option<MemoryEffects> {
     })
 }
 
+/// Whether calls of the function with this name become debug records.
+pub fn is_debug_intrinsic(name: &[u8]) -> bool {
+    matches!(
+        name.strip_prefix(b"llvm.dbg."),
+        Some(b"value" | b"declare" | b"assign" | b"label" | b"addr")
+    )
+}
+
 /// The debug record for a call of an `llvm.dbg` intrinsic; see [`RecordKind::arrange`].
 pub fn debug_intrinsic(
     module: &mut Module,
@@ -71,16 +100,11 @@ pub fn debug_intrinsic(
     arguments: &[Value],
     operands: &mut Vec<Value>,
 ) -> Option<Inst> {
-    const DW_OP_DEREF: u64 = 6;
     let mut arguments = arguments.to_vec();
     let kind = match module.name_of(callee).strip_prefix(b"llvm.dbg.")? {
         b"addr" => {
             let expression = arguments.last_mut()?;
-            let elements = [
-                module.metadata.numbers(expression.as_meta()?),
-                &[DW_OP_DEREF],
-            ]
-            .concat();
+            let elements = dereferenced(module.metadata.numbers(expression.as_meta()?));
             *expression = module
                 .metadata
                 .intern(Shape::Expression, &[], &elements)
@@ -97,4 +121,19 @@ pub fn debug_intrinsic(
         name => RecordKind::from_name(str::from_utf8(name).ok()?)?,
     };
     kind.arrange(list, &arguments, operands)
+}
+
+/// An expression with a load added before its closing operations.
+fn dereferenced(mut elements: &[u64]) -> Vec<u64> {
+    const DEREF: u64 = 0x06;
+    const NO_OFFSET: [u64; 2] = [0x23, 0];
+    const CLOSING: [u64; 2] = [0x9f, 0x1000];
+    let mut result = Vec::new();
+    while let Some(&operation) = elements.first().filter(|first| !CLOSING.contains(first)) {
+        let length = 1 + crate::schema::expression_arguments(operation);
+        let step;
+        (step, elements) = elements.split_at(length.min(elements.len()));
+        result.extend(step.iter().filter(|_| step != NO_OFFSET));
+    }
+    [&result, &[DEREF][..], elements].concat()
 }

@@ -24,6 +24,7 @@ mod instructions;
 mod metadata;
 mod operations;
 
+pub(crate) use attributes::misfit_attributes;
 use rustc_hash::FxHashSet;
 
 use crate::{

@@ -53,7 +53,7 @@ impl Reader<'_> {
         let count = parameters.len();
         if parameters.first() == Some(&Type::METADATA)
             && let Some(global) = self.module.as_global(callee)
-            && self.module.name_of(global).starts_with(b"llvm.dbg.")
+            && upgrade::is_debug_intrinsic(self.module.name_of(global))
             && (op, result) == (Op::Call, Type::VOID)
         {
             return self.debug_intrinsic(global, ty, fields.take(count)?);

@@ -210,7 +210,8 @@ impl Reader<'_> {
         let numbers: SmallVec<[u64; 8]> = pairs.iter().map(|pair| pair[1]).collect();
         let parts = self.parts(&numbers, depth)?;
         let flags: Flags = decode_flags(Op::GetElementPtr, marks);
-        if let Some(operands) = constants(&parts) {
+        let is_fixed = !self.types.summaries.of(&self.module, source)?.scalable;
+        if let Some(operands) = constants(&parts).filter(|_| is_fixed) {
             let address = (self.module).address_expr(source, flags, &in_range, &operands);
             return Ok(address.into());
         }

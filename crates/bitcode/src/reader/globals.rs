@@ -1,8 +1,8 @@
 //! Functions, variables and aliases. Each enters the module when something first names it.
 
 use ferrocast_ir::{
-    Attachments, Const, Convention, DllStorage, Function, Global, GlobalId, GlobalKind, Symbol,
-    ThreadLocal, Type, UnnamedAddr, Variable, Visibility,
+    Attachments, Attribute, AttributeKind, Const, Convention, DllStorage, Function, Global,
+    GlobalId, GlobalKind, Slot, Symbol, ThreadLocal, Type, UnnamedAddr, Variable, Visibility,
 };
 use rustc_hash::FxHashMap;
 
@@ -12,6 +12,9 @@ use super::types::TypeId;
 use super::{Reader, Result, malformed};
 use crate::codes::module;
 use crate::encodings::decode_linkage;
+
+/// Its first parameter was passed by value without saying so.
+const X86_INTERRUPT: Convention = Convention(83);
 
 pub(super) struct GlobalEntry {
     /// Where its record begins.
@@ -197,6 +200,16 @@ impl Reader<'_> {
                 let parameter = (index < count).then(|| reader.types.part(ty, index + 1))?;
                 Some(reader.types.get(reader.pointee(parameter)?))
             })?;
+        }
+        if function.convention == X86_INTERRUPT
+            && let Some(frame) = (count > 0).then(|| self.types.part(ty, 1))
+            && let Some(frame) = self.pointee(frame)
+        {
+            let by_value = Attribute::Type(AttributeKind::ByVal, self.types.get(frame));
+            let pool = &mut self.module.attributes;
+            if !pool.has_param(global.attributes, 0, AttributeKind::ByVal) {
+                global.attributes = pool.with(global.attributes, Slot::Param(0), by_value);
+            }
         }
         self.placement(global, &mut fields)?;
         let collector = lookup_optional(&self.globals.collectors, fields.or_zero(), "collector")?;

@@ -121,6 +121,7 @@ impl Reader<'_> {
 
     fn phi(&mut self, fields: &mut Fields) -> Result<Inst> {
         let (ty, home) = (self.result_type(fields)?, self.locals.finished_blocks);
+        let mut on_edges = rustc_hash::FxHashMap::default();
         while fields.len() >= 2 {
             let operand = match self.version {
                 0 => fields.number()?,
@@ -131,9 +132,13 @@ impl Reader<'_> {
                 .contains(&(number as usize))
                 && self.values.known(number as usize) == Value::NONE;
             let value = match is_pending {
-                true => self.constant_on_edge(number, ty, (from, Block(home)))?,
+                true => match on_edges.get(&from) {
+                    Some(&value) => value,
+                    None => self.constant_on_edge(number, ty, (from, Block(home)))?,
+                },
                 false => self.numbered_value(number, ty)?,
             };
+            on_edges.extend((is_pending && value.is_local()).then_some((from, value)));
             self.locals.operands.extend([value, from.into()]);
         }
         Ok(Inst::new(Op::Phi, ty))

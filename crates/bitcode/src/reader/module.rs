@@ -1,6 +1,6 @@
 //! The file's outer blocks, and the records of the module block.
 
-use ferrocast_ir::{Comdat, ComdatSelection, Symbol, Value, limits};
+use ferrocast_ir::{Comdat, ComdatSelection, Symbol, Value, limits, upgrade};
 
 use super::fields::{Fields, lookup, unknown};
 use super::stream::{Entry, Record, Scope};
@@ -80,7 +80,8 @@ impl<'a> Reader<'a> {
         };
         (self.stream.bits.at, self.module_scope) = (start, scope);
         self.module_block(&mut header, &mut record, is_lazy)?;
-        (self.options).set_target(&mut self.module, &header.triple, &header.layout)?;
+        let layout = upgrade::data_layout(&header.triple, &header.layout);
+        (self.options).set_target(&mut self.module, &header.triple, &layout)?;
         if !is_lazy {
             self.name_every_global()?;
         }

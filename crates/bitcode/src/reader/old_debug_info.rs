@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use ferrocast_ir::{DebugKind, Meta, MetaKind, Op, RecordKind, Shape, Value};
+use ferrocast_ir::{DebugKind, Meta, MetaKind, Metadata, Op, RecordKind, Shape, Value, limits};
 use rustc_hash::FxHashMap;
 
 use super::debug_info::Node;
@@ -19,6 +19,10 @@ const DW_OP_PLUS_UCONST: u64 = 0x23;
 const DW_OP_BIT_PIECE: u64 = 0x9d;
 const DW_OP_STACK_VALUE: u64 = 0x9f;
 const DW_OP_FRAGMENT: u64 = 0x1000;
+
+/// The mark of a main program, in a subprogram's `flags` and now in its `spFlags`.
+const OLD_MAIN: u64 = 1 << 21;
+const MAIN: u64 = 1 << 8;
 
 /// What can be mended only when every node has been read.
 #[derive(Default)]
@@ -79,6 +83,11 @@ impl Reader<'_> {
                 vec![marks, tag, scope, entity, 0, name]
             }
             (DebugKind::Subprogram, _) if marks & 4 == 0 => self.old_subprogram(slot, record)?,
+            (DebugKind::Subprogram, _) if record.get(12).is_some_and(|f| f & OLD_MAIN != 0) => {
+                let mut moved = record.to_vec();
+                (moved[10], moved[12]) = (record[10] | MAIN, record[12] & !OLD_MAIN);
+                moved
+            }
             (DebugKind::GlobalVariable, _) if version < 2 && record.len() >= 11 => {
                 if version == 0 {
                     let described = self.metadata.optional(record[9])?;
@@ -110,8 +119,6 @@ impl Reader<'_> {
 
     /// Before LLVM 8, four fields held what `spFlags` now does.
     fn old_subprogram(&mut self, slot: Meta, record: &[u64]) -> Result<Vec<u64>> {
-        const OLD_MAIN: u64 = 1 << 21;
-        const MAIN: u64 = 1 << 8;
         if record.len() < 18 {
             return malformed("a record has too few operands");
         }
@@ -189,6 +196,7 @@ impl Reader<'_> {
         for (subprogram, function) in old.described_functions {
             self.attach_description(function, subprogram, true);
         }
+        self.move_local_imports();
         if !old.variables.is_empty() {
             self.wrap_variables(&old.variables);
         }
@@ -208,7 +216,7 @@ impl Reader<'_> {
         let mut items = (module.metadata.attachments(module[id].attachments)).to_vec();
         items.retain(|item| !is_function || item.0 != MetaKind::DBG);
         items.push((MetaKind::DBG, node));
-        (fits && items.len() <= ferrocast_ir::limits::NESTING)
+        (fits && items.len() <= limits::NESTING)
             .then(|| module[id].attachments = module.metadata.make_attachments(&items))
     }
 
@@ -259,13 +267,17 @@ impl Reader<'_> {
             let number = constant.and_then(|constant| module.as_int(constant.into()));
             let elements = number.map(|number| [DW_OP_CONSTU, number as u64, DW_OP_STACK_VALUE]);
             let elements = elements.as_ref().map_or(&[][..], |elements| elements);
-            let expression = (module.metadata).intern(Shape::Expression, &[], elements);
+            let expression = match module.metadata.shape(described) {
+                Shape::Expression => described,
+                _ => module.metadata.intern(Shape::Expression, &[], elements),
+            };
             let wrapper = (module.metadata).push(shape, true, &[variable, expression], &[]);
+            let has_expression = number.is_some() || expression == described;
             self.attach_description(described, wrapper, false);
-            wrappers.insert(variable, (wrapper, number.is_some()));
+            wrappers.insert(variable, (wrapper, has_expression));
         }
         let pool = &mut self.module.metadata;
-        let wrap = |pool: &mut ferrocast_ir::Metadata, node: Meta| match wrappers.get(&node) {
+        let wrap = |pool: &mut Metadata, node: Meta| match wrappers.get(&node) {
             Some(&(wrapper, true)) => wrapper,
             Some(_) => {
                 let empty = pool.intern(Shape::Expression, &[], &[]);
@@ -293,6 +305,36 @@ impl Reader<'_> {
         }
     }
 
+    /// Before LLVM 17 a compile unit also listed what its functions import.
+    fn move_local_imports(&mut self) {
+        let pool = &mut self.module.metadata;
+        let mut moved: FxHashMap<Meta, Vec<Meta>> = FxHashMap::default();
+        let (mut order, mut seen) = (Vec::new(), rustc_hash::FxHashSet::default());
+        for unit in pool.named("llvm.dbg.cu").to_vec() {
+            let list = pool.field(unit, "imports");
+            if !seen.insert(list) {
+                continue;
+            }
+            let mut imports = pool.as_tuple(list).unwrap_or_default().to_vec();
+            let count = imports.len();
+            imports.retain(|&import| {
+                let owner = enclosing_subprogram(pool, import);
+                order.extend(owner.filter(|owner| !moved.contains_key(owner)));
+                owner
+                    .map(|owner| moved.entry(owner).or_default().push(import))
+                    .is_none()
+            });
+            if imports.len() < count {
+                set_list(pool, unit, "imports", &imports);
+            }
+        }
+        for subprogram in order {
+            let retained = pool.operands(pool.field(subprogram, "retainedNodes"));
+            let all = [retained, &moved[&subprogram]].concat();
+            set_list(pool, subprogram, "retainedNodes", &all);
+        }
+    }
+
     fn drop_dereferences(&mut self) {
         for id in self.module.defined_functions() {
             let mut body = self.module.take_body(id).expect("a defined function");
@@ -311,5 +353,21 @@ impl Reader<'_> {
             }
             self.module.put_body(id, body);
         }
+    }
+}
+
+fn enclosing_subprogram(pool: &Metadata, node: Meta) -> Option<Meta> {
+    let outer = |&node: &Meta| {
+        let scope = pool.field(node, "scope");
+        pool.debug_kind(scope)?.is_local_scope().then_some(scope)
+    };
+    let mut scopes = std::iter::successors(outer(&node), outer).take(limits::NESTING);
+    scopes.find(|&scope| pool.debug_kind(scope) == Some(DebugKind::Subprogram))
+}
+
+fn set_list(pool: &mut Metadata, node: Meta, name: &str, elements: &[Meta]) {
+    if let Some(index) = pool.debug_kind(node).and_then(|kind| kind.field(name)) {
+        let list = pool.tuple(elements);
+        pool.set_operand(node, index, list);
     }
 }

@@ -40,6 +40,11 @@ impl Writer<'_> {
         let (mut records, mut last_location) = (Vec::new(), Meta::NONE);
         for value in body.instructions() {
             let inst = &body[value];
+            let is_needed = inst.location.is_some() || inst.op == Op::DebugRecord;
+            if is_needed && self.module.metadata.as_location(inst.location).is_none() {
+                let message = "bitcode needs a `DILocation` as this instruction's `!dbg`";
+                return Err(Diagnostic::new(inst.origin, message));
+            }
             if inst.op == Op::DebugRecord {
                 records.push(value);
                 continue;

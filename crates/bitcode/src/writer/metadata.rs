@@ -72,7 +72,12 @@ impl Writer<'_> {
 
     #[inline]
     fn claim(&mut self, node: Meta) -> bool {
-        node.is_some() && std::mem::replace(&mut self.metadata.numbers[node.index()], 1) == 0
+        let is_new = node.is_some() && self.metadata.numbers[node.index()] == 0 && {
+            let constant = self.module.metadata.as_const(node);
+            !constant.is_some_and(|constant| self.module.is_dangling(constant))
+        };
+        self.metadata.numbers[node.index()] |= u32::from(is_new);
+        is_new
     }
 
     /// Lists `root` after all that it reaches. Distinct nodes wait until last, which breaks

@@ -201,12 +201,15 @@ impl<'a> Rewriter<'a> {
         }
     }
 
-    /// Passes `false` for the arguments that are missing.
+    /// Passes zero for the arguments that are missing.
     fn call(&mut self, callee: GlobalId, arguments: &[Value]) -> Value {
         let signature = self.module[callee].value_type;
         let (result, parameters, _) = self.module.types.signature(signature).expect("a function");
-        let mut operands = arguments.to_vec();
-        operands.resize(parameters.len(), Const::FALSE.into());
+        let (mut operands, parameters) = (arguments.to_vec(), parameters.to_vec());
+        operands.truncate(parameters.len());
+        for &ty in &parameters[operands.len()..] {
+            operands.push(self.module.zero(ty).into());
+        }
         operands.push(self.module.address_of(callee).into());
         let site = self.module.call_sites.intern(CallSite::plain(signature));
         self.make(Inst::new(Op::Call, result).with_aux(site), &operands)

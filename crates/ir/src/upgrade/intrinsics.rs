@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::calls::Rewriter;
-use super::rules::{Rewrite, mangled_name, rule_for};
+use super::rules::{Rewrite, current_name, rule_for};
 use crate::{
     Attribute, AttributeKind, Body, Diagnostic, GlobalId, Module, Op, Slot, Symbol, Type, Value,
 };
@@ -11,8 +11,9 @@ use crate::{
 /// The order in which LLVM meets the calls of old intrinsics, and so declares the new ones.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Order {
-    /// In text: all calls of one intrinsic, then those of the next.
-    ByDeclaration,
+    /// In text: all calls of one intrinsic, then those of the next. The file lists `written`
+    /// globals; the rest of the listing are intrinsics that it only calls.
+    ByDeclaration { written: usize },
     /// In bitcode: all calls in one function, then those in the next.
     ByFunction,
 }
@@ -53,6 +54,7 @@ impl Upgrades {
         for (id, _) in rules.iter().filter(|(_, rule)| rule.target.is_some()) {
             module.rename(*id, Symbol::EMPTY);
         }
+        let (listed, mut additions) = (module.listing.len(), FxHashMap::default());
         for (position, (old, rule)) in rules.into_iter().enumerate() {
             let mut plan = Plan {
                 rewrite: rule.rewrite,
@@ -60,10 +62,21 @@ impl Upgrades {
                 position,
             };
             if let Some((name, signature)) = rule.target {
+                let before = module.listing.len();
                 plan.target =
                     Some(upgrades.declare_target(module, old, rule.rewrite, &name, signature)?);
+                additions.insert(old, before..module.listing.len());
             }
             upgrades.plans.insert(old, plan);
+        }
+        // An intrinsic that is only called is upgraded as it is declared, before all others.
+        if let Order::ByDeclaration { written } = order {
+            let mut early = Vec::new();
+            for id in &module.listing[written..listed] {
+                early.push(*id);
+                early.extend(&module.listing[additions.get(id).cloned().unwrap_or_default()]);
+            }
+            module.listing.splice(written..listed, early);
         }
         Ok(upgrades)
     }
@@ -105,7 +118,7 @@ impl Upgrades {
         if !rewrite.declares_on_use() {
             self.tentative.remove(&target);
         }
-        if !rewrite.declares_on_use() || self.order == Order::ByDeclaration {
+        if !rewrite.declares_on_use() || self.order != Order::ByFunction {
             module.listing.push(target);
         }
         Ok(target)
@@ -136,7 +149,7 @@ impl Upgrades {
         }
         // LLVM meets the newest use first, which is the last unless the callee was a forward reference.
         let is_forward = |callee: GlobalId| {
-            self.order == Order::ByDeclaration && module[callee].origin > module[function].origin
+            self.order != Order::ByFunction && module[callee].origin > module[function].origin
         };
         let mut turns: Vec<_> = (0isize..).zip(calls).collect();
         turns.sort_by_key(|&(index, (_, callee, plan))| {
@@ -198,7 +211,7 @@ pub(super) fn declare(
         ));
     }
     if id.index() == count {
-        (module[id].origin, module[id].space) = (origin, module[old].space);
+        module[id].origin = origin;
     }
     Ok(id)
 }
@@ -268,8 +281,7 @@ pub(super) fn declare_from_calls(
 }
 
 fn name_for_call(module: &Module, written: &str, signature: Type) -> String {
-    let intrinsic = crate::Intrinsic::of_function(written.as_bytes());
-    if let Some(name) = intrinsic.and_then(|intrinsic| mangled_name(module, intrinsic, signature)) {
+    if let Some(name) = current_name(module, written, signature) {
         return name;
     }
     // Which types are overloaded is unknown here. LLVM finds the intrinsic by prefix and mends the rest.

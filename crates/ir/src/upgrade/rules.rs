@@ -7,7 +7,7 @@ use crate::{GlobalId, Intrinsic, Module, Op, RmwOp, Type, TypeKind, is_type_suff
 pub(super) enum Rewrite {
     /// Only the callee changes.
     Rename,
-    /// A call of the new intrinsic, with `false` for the arguments that it has gained.
+    /// A call of the new intrinsic, with zero for the arguments that it has gained.
     Extend,
     /// The alignment, which is argument `align`, becomes an attribute of the `pointers`.
     MoveAlignment {
@@ -73,17 +73,25 @@ pub(super) fn rule_for(module: &mut Module, id: GlobalId) -> Option<Rule> {
     };
     let rule = match stem.split_once('.') {
         _ if variadic => None,
-        Some(("dbg", _)) => old.expand(Rewrite::Gone),
+        _ if super::is_debug_intrinsic(name.as_bytes()) => old.expand(Rewrite::Gone),
         Some(("nvvm", stem)) => old.nvvm(stem),
         _ => old.generic(intrinsic, stem),
     };
     rule.or_else(|| {
-        let mangled = mangled_name(old.module, intrinsic, signature).unwrap_or(opaque_name);
+        let mangled = current_name(old.module, &opaque_name, signature).unwrap_or(opaque_name);
         (mangled != name).then_some(Rule {
             rewrite: Rewrite::Rename,
             target: Some((mangled, signature)),
         })
     })
+}
+
+/// The name with the suffixes that this signature calls for, if they are known.
+pub(super) fn current_name(module: &Module, name: &str, signature: Type) -> Option<String> {
+    match Intrinsic::of_function(name.as_bytes())? {
+        Intrinsic::Other => super::overloads::overloaded_name(module, name, signature),
+        intrinsic => mangled_name(module, intrinsic, signature),
+    }
 }
 
 /// The name that `intrinsic` has with this signature, if it may have it.
@@ -182,6 +190,10 @@ impl Old<'_> {
             (MemSet, 5) => (3, &[0]),
             (MaskedLoad | MaskedGather, 4) => (1, &[0]),
             (MaskedStore | MaskedScatter, 4) => (2, &[1]),
+            (Other, 2) if stem == "coro.end" => {
+                parameters.push(Type::TOKEN);
+                return self.call_named(Rewrite::Extend, stem, &[], result, &parameters);
+            }
             (Other, _) => {
                 let operation = stem
                     .strip_prefix("experimental.vector.reduce.")?
@@ -212,7 +224,7 @@ impl Old<'_> {
         let is_pointer = |ty: Type| self.module.types.space(ty).is_some();
         let has_prefix = |prefixes: &[&str]| prefixes.iter().any(|prefix| stem.starts_with(prefix));
         match (stem, &parameters[..]) {
-            ("brev32" | "brev64", _) => self.call(Rewrite::Rename, BitReverse, result, &parameters),
+            ("brev32" | "brev64", _) => self.call(Rewrite::Extend, BitReverse, result, &parameters),
             ("popc.i", _) => self.call(Rewrite::Extend, CtPop, result, &parameters),
             ("clz.i", &[ty]) => self.call(Rewrite::Extend, Ctlz, result, &[ty, Type::I1]),
             ("clz.ll", &[ty]) => self.call(Rewrite::CountBits("ctlz"), Ctlz, ty, &[ty, Type::I1]),
@@ -248,7 +260,11 @@ impl Old<'_> {
                 _,
             ) => {
                 let stem = format!("nvvm.{}", stem.rsplit_once('.')?.0);
-                self.call_named(Rewrite::Call, &stem, &[result], result, &parameters)
+                let rewrite = match stem.starts_with("nvvm.ex2") {
+                    true => Rewrite::Rename,
+                    false => Rewrite::Call,
+                };
+                self.call_named(rewrite, &stem, &[result], result, &parameters)
             }
             ("rotate.b32" | "rotate.b64", [_, _]) | ("swap.lo.hi.b64", [_]) => {
                 self.call(Rewrite::Rotate, FShl, result, &[result; 3])

@@ -57,6 +57,18 @@ fn first_name(mask: u128) -> &'static str {
     AttributeKind::ALL[mask.trailing_zeros() as usize].name()
 }
 
+/// The mask of the attributes that a value of this type cannot have.
+pub(crate) fn misfit_attributes(types: &crate::Types, ty: Type) -> u128 {
+    let unless = |fits: bool, kinds: u128| if fits { 0 } else { kinds };
+    let lane = types.scalar(ty);
+    unless(types.int_bits(ty).is_some(), FOR_INTEGERS)
+        | unless(types.space(ty).is_some(), FOR_POINTERS)
+        | unless(types.space(lane).is_some(), Align.bit())
+        | unless(types.int_bits(lane).is_some(), Range.bit())
+        | unless(types.takes_fast_math(ty), NoFpClass.bit())
+        | unless(ty != Type::VOID, NoUndef.bit())
+}
+
 impl Verifier<'_> {
     pub(super) fn attribute_list(
         &self,
@@ -144,14 +156,7 @@ impl Verifier<'_> {
 
     fn value_attributes(&self, set: AttributeSet, ty: Type) -> Check {
         let pool = &self.module.attributes;
-        let unless = |fits: bool, kinds: u128| if fits { 0 } else { kinds };
-        let misfits = pool.mask(set)
-            & (unless(self.is_integer(ty), FOR_INTEGERS)
-                | unless(self.is_pointer(ty), FOR_POINTERS)
-                | unless(self.holds_pointers(ty), Align.bit())
-                | unless(self.holds_integers(ty), Range.bit())
-                | unless(self.types.takes_fast_math(ty), NoFpClass.bit())
-                | unless(ty != Type::VOID, NoUndef.bit()));
+        let misfits = pool.mask(set) & misfit_attributes(self.types, ty);
         require!(
             misfits == 0,
             "`{}` does not apply to this type",

@@ -66,7 +66,7 @@ impl Verifier<'_> {
             }
             (Op::DebugRecord, _) => {
                 require!(
-                    types.len() >= inst.record_kind().fixed_operands() && !types.contains(&LABEL),
+                    self.is_debug_record(inst, body.operands(value)) && !types.contains(&LABEL),
                     "this debug record has the wrong operands"
                 );
                 Ok(())

@@ -4,7 +4,8 @@ use rustc_hash::FxHashSet;
 
 use super::{Check, Verifier};
 use crate::{
-    Body, ConstKind, Global, Meta, MetaKind, NamedMetadata, Op, Shape, Type, Value, sign_extend,
+    Body, ConstKind, Global, Inst, Meta, MetaKind, NamedMetadata, Op, RecordKind, Shape, Type,
+    Value, sign_extend,
 };
 
 impl Verifier<'_> {
@@ -49,6 +50,22 @@ impl Verifier<'_> {
 
     fn text(&self, meta: Meta) -> Option<&[u8]> {
         Some(&self.module.symbols[self.module.metadata.as_string(meta)?])
+    }
+
+    /// Whether a debug record has the operands that its kind calls for.
+    pub(super) fn is_debug_record(&self, inst: &Inst, operands: &[Value]) -> bool {
+        let (kind, pool) = (inst.record_kind(), &self.module.metadata);
+        let Some((fixed, values)) = operands.split_at_checked(kind.fixed_operands()) else {
+            return false;
+        };
+        let is_node = |operand: &Value| operand.as_meta().is_some_and(|node| pool.is_node(node));
+        let fits = |(index, operand)| index == RecordKind::ADDRESS || is_node(operand);
+        let has_values = match kind {
+            RecordKind::Label => values.is_empty(),
+            _ if inst.has_argument_list() => values.iter().all(|v| v.as_meta().is_none()),
+            _ => values.len() == 1,
+        };
+        has_values && fixed.iter().enumerate().all(fits)
     }
 
     pub(super) fn global_attachments(&mut self, global: &Global) -> Check {

@@ -38,6 +38,7 @@ impl Printer<'_> {
         match pool.shape(meta) {
             Shape::Null => self.text("null"),
             Shape::String(text) => self.list("!", [text], "", Self::quoted_symbol),
+            Shape::Const(constant) if self.module.is_dangling(constant) => self.text("null"),
             Shape::Const(constant) => self.typed_constant(constant),
             Shape::Expression => self.expression(pool.numbers(meta)),
             Shape::Tuple | Shape::Debug(_) => {

@@ -29,9 +29,10 @@ impl Reader<'_> {
         let written = self.type_or_void()?;
         let callee = self.callee(space)?;
         if let Callee::Value(callee) = callee
-            && self.cursor.rest().starts_with(b"(metadata")
+            && written == Type::VOID
             && let Some(global) = self.module.as_global(callee)
-            && self.module.name_of(global).starts_with(b"llvm.dbg.")
+            && upgrade::is_debug_intrinsic(self.module.name_of(global))
+            && op == Op::Call
         {
             return self.debug_intrinsic(start, global);
         }

@@ -1,0 +1,92 @@
+//! The names of overloaded intrinsics that [`crate::Intrinsic`] does not list.
+//!
+//! LLVM mends a name whose suffixes do not spell its overloaded types, and front ends rely on it.
+//! A name that is not known here passes through as it is.
+
+use crate::{Module, Type, is_type_suffix};
+
+/// The overloaded types of `stem`: `r` is the result and a digit a parameter.
+fn positions(stem: &str) -> Option<&'static str> {
+    let (family, rest) = stem.split_once('.').unwrap_or((stem, ""));
+    Some(match (family, rest) {
+        ("annotation", "") | ("ptr", "annotation") | ("vector", "insert") => "r1",
+        ("var", "annotation") | ("vp", "store" | "scatter") => "01",
+        ("vector", "extract") | ("vp", "load" | "gather") => "r0",
+        ("vector", "reverse") | ("experimental", "vp.reverse") => "r",
+        ("experimental", "vp.strided.load") => "r01",
+        ("experimental", "vp.strided.store") => "012",
+        ("launder" | "strip", "invariant.group") | ("threadlocal", "address") => "r",
+        ("masked", "expandload") | ("asin" | "acos" | "atan" | "atan2" | "sinh" | "cosh", "") => {
+            "r"
+        }
+        ("masked", "compressstore") => "0",
+        ("amdgcn", _) => match rest {
+            "readlane" | "readfirstlane" | "writelane" | "permlane16" | "permlanex16"
+            | "permlane64" | "mov.dpp" | "mov.dpp8" | "update.dpp" | "set.inactive" | "ballot"
+            | "wqm" | "wwm" | "strict.wqm" | "strict.wwm" => "r",
+            "cs.chain" => "0123",
+            _ if rest.starts_with("raw.") || rest.starts_with("struct.") => {
+                match rest.split_once("buffer.")?.1 {
+                    "load" | "load.format" => "r",
+                    "store" | "store.format" => "0",
+                    _ => return None,
+                }
+            }
+            _ => return None,
+        },
+        ("spv", "length" | "distance" | "normalize" | "frac" | "rsqrt" | "saturate") => "0",
+        ("aarch64", "sve.fcvtzs" | "sve.fcvtzu" | "sve.scvtf" | "sve.ucvtf") => "r2",
+        _ => return None,
+    })
+}
+
+/// The result, then the bias, the gradients, the coordinates, the image and the sampler.
+fn sampling_positions(stem: &str, count: usize) -> Option<Vec<usize>> {
+    let has = |modifier: &str| stem.split('.').any(|piece| piece == modifier);
+    let first = 2 + usize::from(has("o"));
+    let mut positions = Vec::from_iter((!has("nortn")).then_some(0));
+    positions.extend(has("b").then_some(first));
+    positions.extend((has("d") || has("cd")).then_some(first + usize::from(has("c"))));
+    positions.extend(count.checked_sub(5)?..count - 2);
+    Some(positions)
+}
+
+/// Whether `piece` spells one type exactly. Some stems end in pieces such as `i32f16`.
+fn is_one_type(piece: &str) -> bool {
+    let lane = piece.trim_start_matches("nx").strip_prefix('v');
+    let lane = lane.map_or(piece, |rest| {
+        rest.trim_start_matches(|c: char| c.is_ascii_digit())
+    });
+    let width = lane.trim_start_matches(|c: char| c.is_ascii_lowercase());
+    is_type_suffix(piece) && width.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// The name that the intrinsic written as `name` has with this signature, if that is known.
+pub(super) fn overloaded_name(module: &Module, name: &str, signature: Type) -> Option<String> {
+    let mut stem = name.strip_prefix("llvm.")?;
+    while let Some((rest, last)) = stem.rsplit_once('.')
+        && (is_one_type(last) || last.is_empty() || last.starts_with("sl_"))
+    {
+        stem = rest;
+    }
+    let types: Vec<Type> = module.types.parts(signature).collect();
+    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| stem.starts_with(prefix));
+    let positions = if starts(&["amdgcn.image.sample.", "amdgcn.image.gather4."]) {
+        sampling_positions(stem, types.len() - 1)?
+    } else if starts(&["amdgcn.swmmac."]) && types.len() == 5 {
+        // The stem ends in the type of the inputs' elements, which looks like a suffix.
+        let pieces = 2 + stem.split('.').count().min(4);
+        let length = name.split('.').take(pieces).map(|piece| piece.len() + 1);
+        stem = name.get("llvm.".len()..length.sum::<usize>() - 1)?;
+        if !stem.ends_with("f16") {
+            return None;
+        }
+        vec![0, 1, 2, 4]
+    } else {
+        let position = |letter: char| letter.to_digit(10).map_or(0, |index| index as usize + 1);
+        positions(stem)?.chars().map(position).collect()
+    };
+    let overloads: Option<Vec<Type>> = positions.iter().map(|&at| types.get(at).copied()).collect();
+    let overloads = overloads.filter(|all| !all.contains(&Type::VOID))?;
+    Some(module.intrinsic_name(stem, &overloads))
+}

@@ -35,7 +35,8 @@ pub fn expand(
             return Ok(convert::expand(b, machine, inst.op, first, inst.ty).into());
         }
         Op::Call => match b.module.intrinsic_of(b.body, value) {
-            Some(Intrinsic::Other) | None => return Ok(Outcome::Keep),
+            Some(Intrinsic::Other) => return Ok(convert::half_bits(b, value).into()),
+            None => return Ok(Outcome::Keep),
             Some(which) => match without_code(b, which, value) {
                 Outcome::Keep if which.is_lanewise() => Operation::Intrinsic(which),
                 outcome => return Ok(outcome),

@@ -22,7 +22,7 @@ pub use chip::{CHIPS, Chip};
 pub use reflect::fold_reflection;
 
 use ferrocast_analysis::{Knowledge, remove_dead_code};
-use ferrocast_ir::{Diagnostic, Linkage, Module, Origin};
+use ferrocast_ir::{Diagnostic, Module, Origin};
 
 /// Writes a verified module as PTX, using up its function bodies.
 pub fn generate(mut module: Module, chip: Chip) -> Result<Vec<u8>, Diagnostic> {
@@ -33,9 +33,6 @@ pub fn generate(mut module: Module, chip: Chip) -> Result<Vec<u8>, Diagnostic> {
     let knowledge = Knowledge::new(&module);
     let mut unit = unit::Unit::new(&module, chip)?;
     for id in module.defined_functions() {
-        if module[id].linkage == Linkage::AvailableExternally {
-            continue;
-        }
         let mut body = module.take_body(id).expect("a defined function");
         convention::make_explicit(&mut module, &mut body, id)?;
         ferrocast_lower::legalize(&mut module, &mut body, &knowledge, &chip)?;

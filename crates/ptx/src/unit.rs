@@ -29,8 +29,11 @@ impl Unit {
             if matches!(global.kind, GlobalKind::IFunc(_)) {
                 return Err(Diagnostic::new(global.origin, "PTX has no ifuncs"));
             }
-            is_defined[id.index()] =
-                !global.is_declaration() && global.linkage != Linkage::AvailableExternally;
+            // Kernels are seldom linked with anything, so a C99 inline function
+            // that is still called gets a weak body.
+            let is_elsewhere =
+                global.linkage == Linkage::AvailableExternally && global.function().is_none();
+            is_defined[id.index()] = !global.is_declaration() && !is_elsewhere;
         }
         Ok(Self {
             chip,

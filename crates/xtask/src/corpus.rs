@@ -288,7 +288,7 @@ fn meaning(
 
 impl Build {
     fn new(job: &Job, llvm: Code, is_exact: bool, subject: &mut Subject) -> Result<Self> {
-        // Unless it is inlined, the body of a C99 inline function is expected from another module.
+        // At -O0, LLVM expects the body of a C99 inline function from another module.
         let own = |text: &String| text.replace("define available_externally ", "define internal ");
         let whole = Job {
             sources: job.sources.iter().map(own).collect(),

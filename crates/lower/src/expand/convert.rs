@@ -29,6 +29,26 @@ pub fn expand(
     }
 }
 
+/// The old intrinsics that keep a `half` in an `i16`, one of which libdevice calls.
+pub fn half_bits(b: &mut Rewriter, call: Value) -> Option<Value> {
+    let callee = b.module.direct_callee(b.body, call)?;
+    let direction = b.module.name_of(callee).strip_prefix(b"llvm.convert.")?;
+    let (&[value], to) = (b.module.arguments(b.body, call), b.body[call].ty) else {
+        return None;
+    };
+    match (b.ty(value), to) {
+        (Type::I16, Type::FLOAT | Type::DOUBLE) if direction.starts_with(b"from.fp16") => {
+            let half = b.reinterpret(value, Type::HALF);
+            Some(b.cast(Op::FpExt, half, to))
+        }
+        (Type::FLOAT | Type::DOUBLE, Type::I16) if direction.starts_with(b"to.fp16") => {
+            let half = b.cast(Op::FpTrunc, value, Type::HALF);
+            Some(b.reinterpret(half, to))
+        }
+        _ => None,
+    }
+}
+
 fn between_floats(b: &mut Rewriter, value: Value, from: Type, to: Type) -> Option<Value> {
     Some(match (from, to) {
         (Type::BFLOAT, Type::FLOAT) => {

@@ -15,7 +15,7 @@ const BUFFER_SIZE: usize = 1 << 18;
 const CONSTANT_BUFFER_SIZE: usize = 1 << 14;
 const DYNAMIC_SHARED: u32 = 128 << 10;
 const SHARED_ARGUMENT_SIZE: u64 = 8 << 10;
-const MOST_STEPS: u64 = 12_000_000;
+const MOST_STEPS: u64 = 4_000_000;
 
 #[derive(Clone, Copy)]
 enum Filling {

@@ -12,6 +12,7 @@ pub fn add(probes: &mut Vec<Probe>) {
     unusual_vectors(probes);
     initializers(probes);
     frames(probes);
+    old_forms(probes);
 }
 
 fn wide_integers(probes: &mut Vec<Probe>) {
@@ -182,4 +183,26 @@ fn frames(probes: &mut Vec<Probe>) {
         parameters: format!(", i16 %before, {record} %given"),
         ..probe
     });
+}
+
+fn old_forms(probes: &mut Vec<Probe>) {
+    for ty in [Lane::Float.times(1), Lane::Double.times(1)] {
+        let suffix = ty.suffix();
+        let code = format!(
+            "%bits# = call i16 @llvm.convert.to.fp16.{suffix}({ty} $a)
+            %s# = bitcast i16 %bits# to half
+            %r# = call {ty} @llvm.convert.from.fp16.{suffix}(i16 $b)"
+        );
+        probes.push(Probe::new(
+            "convert.fp16",
+            &[ty, I32.of_int(16)],
+            &[ty, Lane::Half.times(1)],
+            code,
+        ));
+    }
+    let callee = "define available_externally i32 @same(i32 %x) noinline { ret i32 %x }";
+    let code = "%r# = call i32 @same(i32 $a)".to_owned();
+    probes.push(
+        Probe::new("available_externally", &[I32], &[I32], code).with_globals(callee.to_owned()),
+    );
 }

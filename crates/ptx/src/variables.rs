@@ -134,7 +134,8 @@ fn write_one(
         None if image.bytes.is_empty() => 1,
         None => 4,
     };
-    let fits = |reference: &Reference| reference.size == word && reference.position % word == 0;
+    let fits =
+        |reference: &Reference| reference.size == word && reference.position.is_multiple_of(word);
     let word = if size % word == 0 && align >= word && image.references.iter().all(fits) {
         word
     } else {

@@ -16,6 +16,9 @@ use std::collections::BTreeSet;
 const KERNEL: &str = "test";
 const UNWRITTEN: u8 = 0x5a;
 const INTERPRETED_STEPS: u64 = 2_000_000;
+const STEPS_OF_ONE_INPUT: u64 = 5_000;
+const NOT_PRODUCED: &str = "is not produced";
+const INEXACT: &str = "may be inexact on a GPU";
 /// Expansions such as an exact remainder take thousands of steps for one instruction.
 const COMPILED_STEPS: u64 = 100 * INTERPRETED_STEPS;
 
@@ -69,6 +72,14 @@ pub struct Failure {
     pub symptom: &'static str,
     pub detail: String,
     pub thread: Option<usize>,
+}
+
+impl Failure {
+    /// Whether the compiler said that it cannot, or the PTX needs something that is not there.
+    pub fn is_refusal(&self) -> bool {
+        self.symptom == NOT_PRODUCED && !self.detail.contains("panicked")
+            || self.detail.ends_with(INEXACT)
+    }
 }
 
 impl std::fmt::Display for Failure {
@@ -192,6 +203,34 @@ impl Case {
         Ok(interpreter.forgiven.unwrap_or_default())
     }
 
+    /// Drops the threads that, run alone, stop or follow a choice. `None` if that leaves none.
+    pub fn on_defined_inputs(mut self) -> Option<Self> {
+        let module = compiler::read(&self.ir).ok()?;
+        let is_defined = |record: &Vec<u8>| {
+            let alone = Self {
+                ir: String::new(),
+                cpu: String::new(),
+                inputs: vec![record.clone()],
+                ..self
+            };
+            let (Ok(mut interpreter), Ok(mut workload)) =
+                (Interpreter::new(&module), alone.workload(&module))
+            else {
+                return false;
+            };
+            workload.most_steps = STEPS_OF_ONE_INPUT;
+            output_of(&mut interpreter, &module, "", &workload).is_ok()
+                && !interpreter.followed_a_choice
+        };
+        self.inputs = self
+            .inputs
+            .iter()
+            .filter(|record| is_defined(record))
+            .cloned()
+            .collect();
+        (!self.inputs.is_empty()).then_some(self)
+    }
+
     /// `None` if a branch or address depends on something that the IR leaves open.
     pub fn into_trial(self) -> Result<Option<Trial>> {
         let module = compiler::read(&self.ir)?;
@@ -207,7 +246,7 @@ impl Case {
     }
 }
 
-fn kernel_of(module: &Module) -> Result<GlobalId> {
+pub fn kernel_of(module: &Module) -> Result<GlobalId> {
     module
         .find_global(KERNEL)
         .with_context(|| format!("there is no `@{KERNEL}`"))
@@ -238,6 +277,12 @@ impl Trial {
         Ok(first_difference(&self.expected, &moved).is_some())
     }
 
+    pub fn stores_something(&self) -> bool {
+        self.expected
+            .iter()
+            .any(|byte| byte.open != 0xff && byte.value != UNWRITTEN)
+    }
+
     pub fn check(&self, subject: &mut Subject) -> Result<(), Failure> {
         Stage::ALL
             .iter()
@@ -260,7 +305,7 @@ impl Trial {
         };
         let text = self
             .compile(subject, stage)
-            .map_err(failure("is not produced"))?;
+            .map_err(failure(NOT_PRODUCED))?;
         let found = if stage == Stage::OptimizedIr {
             let module = compiler::read(&text).map_err(failure("is malformed"))?;
             catch_panic(|| {
@@ -309,7 +354,7 @@ fn exact_program(ptx: &str) -> Result<Program> {
     };
     let program = Program::parse(ptx).map_err(|error| machine::located(ptx, &error))?;
     if let Some(number) = program.first_inexact_line {
-        bail!("`{}` may be inexact on a GPU", line(number));
+        bail!("`{}` {INEXACT}", line(number));
     }
     Ok(program)
 }

@@ -1,13 +1,14 @@
 //! `cargo xtask differential`: runs what we compile, and compares it with what the IR means.
 
 use crate::case::{Case, Failure, Subject, Trial};
-use crate::compiler::Compiler;
+use crate::compiler::{Compiler, catch_panic};
 use crate::generated::{Kernel, Selection};
 use crate::llvm::Llvm;
 use crate::machine::Gpu;
 use crate::parallel::Threads;
-use crate::{corpus, shrink};
-use anyhow::{Context, Result, ensure};
+use crate::{corpus, functions, shrink};
+use anyhow::{Context, Result, anyhow, ensure};
+use ferrocast_ir::GlobalId;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -27,6 +28,9 @@ pub struct Arguments {
     /// The corpus's bitcode libraries [default: `libraries` beside the corpus]
     #[arg(long)]
     pub libraries: Option<PathBuf>,
+    /// Also calls each function of the `.ll` files in this folder, such as another compiler's tests
+    #[arg(long)]
+    functions: Option<PathBuf>,
     /// Runs PTX on the first GPU instead of the emulator
     #[arg(long)]
     pub device: bool,
@@ -122,23 +126,18 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         }
         return tally.finish();
     }
-    let (kernels, written) = (
+    let (kernels, keeper) = (
         selection.kernels(arguments.stride.get()),
-        AtomicUsize::new(0),
+        Keeper {
+            arguments,
+            kept: AtomicUsize::new(0),
+        },
     );
     let check = |subject: &mut Subject, kernel: &Kernel| {
         let trial = trial_of(kernel.case()?)?;
-        let Err(failure) = trial.check(subject) else {
-            return Ok(());
-        };
-        ensure!(
-            written.fetch_add(1, Ordering::Relaxed) < arguments.shrink,
-            "{}: {failure}",
-            trial.case.cpu
-        );
-        let (trial, failure) = shrink::shrink(subject, trial, failure);
-        let path = write_failure(&arguments.failures, kernel, &trial, &failure, subject)?;
-        anyhow::bail!("{}: {failure} ({})", trial.case.cpu, path.display())
+        trial
+            .check(subject)
+            .map_err(|failure| keeper.keep(&kernel.name, trial, failure, subject))
     };
     arguments.threads().run(
         kernels.len(),
@@ -147,6 +146,9 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         |subject, index| (index, check(subject, &kernels[index])),
         |(index, outcome)| tally.count(&kernels[index].name, outcome),
     );
+    if let Some(folder) = &arguments.functions {
+        check_functions(folder, &selection, &keeper, &mut tally)?;
+    }
     if let Some(folder) = &arguments.corpus {
         corpus::run(arguments, folder, &mut tally)?;
     }
@@ -160,27 +162,107 @@ fn trial_of(case: Case) -> Result<Trial> {
 
 fn replay(path: &Path, subject: &mut Subject) -> Result<()> {
     let trial = trial_of(Case::from_file(&std::fs::read_to_string(path)?)?)?;
-    trial
-        .check(subject)
-        .map_err(|failure| anyhow::anyhow!("{failure}"))
+    trial.check(subject).map_err(|failure| anyhow!("{failure}"))
 }
 
-/// Writes the kernel, and beside it what the failing stage made of it.
-fn write_failure(
+fn check_functions(
     folder: &Path,
-    kernel: &Kernel,
-    trial: &Trial,
-    failure: &Failure,
-    subject: &mut Subject,
-) -> Result<PathBuf> {
-    std::fs::create_dir_all(folder)?;
-    let stem = kernel.name.replace('/', "-");
-    if let Ok(text) = trial.compile(subject, failure.stage) {
-        std::fs::write(folder.join(format!("{stem}.out")), text)?;
+    selection: &Selection,
+    keeper: &Keeper,
+    tally: &mut Tally,
+) -> Result<()> {
+    let name_of = |path: &Path| {
+        format!(
+            "functions/{}",
+            path.strip_prefix(folder).unwrap_or(path).display()
+        )
+    };
+    let mut files = functions::files(folder)?;
+    files.retain(|path| name_of(path).contains(&selection.pattern));
+    let check_file = |subject: &mut Subject, index: usize| {
+        let Some(module) = functions::read(&files[index]) else {
+            return Vec::new();
+        };
+        let check = |function: GlobalId| {
+            let name = format!(
+                "{}@{}",
+                name_of(&files[index]),
+                String::from_utf8_lossy(module.name_of(function))
+            );
+            let cpu = &selection.cpus[function.index() % selection.cpus.len()];
+            let trial = match catch_panic(|| {
+                Ok(functions::trial(&module, function, selection.seed, cpu))
+            }) {
+                Ok(trial) => trial?,
+                Err(panic) => return Some((name, Err(panic))),
+            };
+            let outcome = functions::check(&trial, subject)
+                .map_err(|failure| keeper.keep(&name, trial, failure, subject));
+            Some((name, outcome))
+        };
+        module.defined_functions().into_iter().map(check).collect()
+    };
+    let mut unsuitable = 0;
+    keeper.arguments.threads().run(
+        files.len(),
+        |index| name_of(&files[index]),
+        || keeper.arguments.subject(),
+        check_file,
+        |outcomes: Vec<Option<(String, Result<()>)>>| {
+            unsuitable += outcomes.iter().filter(|outcome| outcome.is_none()).count();
+            outcomes
+                .into_iter()
+                .flatten()
+                .for_each(|(name, outcome)| tally.count(&name, outcome));
+        },
+    );
+    println!(
+        "functions: {unsuitable} in {} files cannot be run and do not count",
+        files.len()
+    );
+    Ok(())
+}
+
+/// Shrinks and writes the first few failing kernels.
+struct Keeper<'a> {
+    arguments: &'a Arguments,
+    kept: AtomicUsize,
+}
+
+impl Keeper<'_> {
+    /// Gives the failure as it is reported.
+    fn keep(
+        &self,
+        name: &str,
+        trial: Trial,
+        failure: Failure,
+        subject: &mut Subject,
+    ) -> anyhow::Error {
+        if self.kept.fetch_add(1, Ordering::Relaxed) >= self.arguments.shrink {
+            return anyhow!("{}: {failure}", trial.case.cpu);
+        }
+        let (trial, failure) = shrink::shrink(subject, trial, failure);
+        let stem = name.replace(
+            |c: char| !c.is_ascii_alphanumeric() && !"._@".contains(c),
+            "-",
+        );
+        let path = self.arguments.failures.join(format!("{stem:.200}.ll"));
+        let mut write = || -> Result<()> {
+            std::fs::create_dir_all(&self.arguments.failures)?;
+            if let Ok(text) = trial.compile(subject, failure.stage) {
+                std::fs::write(path.with_extension("out"), text)?;
+            }
+            Ok(std::fs::write(
+                &path,
+                format!("; {failure}\n{}", trial.case.to_file()),
+            )?)
+        };
+        let place = write().map_or_else(
+            |error| format!("not written: {error}"),
+            |()| path.display().to_string(),
+        );
+        anyhow!("{}: {failure} ({place})", trial.case.cpu)
     }
-    let path = folder.join(format!("{stem}.ll"));
-    std::fs::write(&path, format!("; {failure}\n{}", trial.case.to_file()))?;
-    Ok(path)
 }
 
 #[cfg(test)]

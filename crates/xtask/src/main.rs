@@ -10,6 +10,7 @@ mod compare;
 mod compiler;
 mod corpus;
 mod differential;
+mod functions;
 mod generated;
 mod llvm;
 mod machine;

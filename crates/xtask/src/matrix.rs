@@ -188,12 +188,12 @@ impl Probe {
     }
 }
 
-fn slot_size(ty: Ty) -> usize {
+pub fn slot_size(ty: Ty) -> usize {
     ty.store_size().next_multiple_of(16)
 }
 
 /// Stores a value to the next slot of the output. Extending it shows stray bits above its width.
-fn observe(ty: Ty, name: &str, offset: &mut usize, rng: &mut Rng) -> String {
+pub fn observe(ty: Ty, name: &str, offset: &mut usize, rng: &mut Rng) -> String {
     let (wide, cast) = match ty.lane {
         Lane::Int(bits @ ..64) if ty != ty.padded() || rng.bool() => (
             ty.of_int(if bits < 32 { 32 } else { 64 }),

@@ -1,6 +1,6 @@
 //! Makes a failing case small, by edits after which it still is well defined and fails alike.
 
-use crate::case::{Case, Failure, Subject, Trial};
+use crate::case::{Case, Failure, Subject, Trial, kernel_of};
 use crate::compiler;
 use ferrocast_ir::{
     Block, Body, Cfg, ConstKind, Flags, GlobalId, Intrinsic, Module, Op, Substitution, Type, Value,
@@ -132,7 +132,8 @@ impl Edit {
             remove_dead_code(module, &mut body);
         }
         module.put_body(function, body);
-        while has_changed && remove_unused_globals(module) {}
+        let kernel = kernel_of(module).expect("it has been run");
+        while has_changed && remove_unused_globals(module, kernel) {}
         has_changed
     }
 
@@ -224,8 +225,8 @@ fn remove_dead_code(module: &Module, body: &mut Body) {
     retain(body, |value| is_live[value.index()]);
 }
 
-/// Gives whether there were any.
-fn remove_unused_globals(module: &mut Module) -> bool {
+/// Gives whether there were any, apart from `root`.
+pub fn remove_unused_globals(module: &mut Module, root: GlobalId) -> bool {
     let mut pending = Vec::new();
     for (_, global) in module.globals() {
         pending.extend(global.variable().and_then(|variable| variable.initializer));
@@ -243,7 +244,7 @@ fn remove_unused_globals(module: &mut Module) -> bool {
     }
     let unused = module
         .globals()
-        .filter(|(id, global)| !is_used[id.index()] && !global.is_kernel());
+        .filter(|&(id, _)| !is_used[id.index()] && id != root);
     let unused: Vec<GlobalId> = unused.map(|(id, _)| id).collect();
     unused.iter().for_each(|&id| module.remove_global(id));
     !unused.is_empty()

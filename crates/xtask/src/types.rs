@@ -109,7 +109,8 @@ impl Lane {
                 self.power_of_two(1 << 12),
                 1 << self.fraction_bits(),
             );
-            let (two_and_a_half, quiet) = (self.power_of_two(1) | least / 4, infinity | least / 2);
+            let (two_and_a_half, quiet) =
+                (self.power_of_two(1) | (least / 4), infinity | (least / 2));
             let small = [
                 0,
                 sign,

@@ -38,7 +38,7 @@ impl Scalarizer<'_, '_> {
         }
         let (element, (piece, per_piece)) = (self.b.module.types.scalar(ty), self.piece_of(ty));
         let bits = self.b.module.bit_size(piece);
-        if bits % 8 != 0 || inst.access().ordering != Ordering::NotAtomic {
+        if !bits.is_multiple_of(8) || inst.access().ordering != Ordering::NotAtomic {
             let as_integer = Some(self.b.module.types.int(self.b.module.bit_size(ty) as u32));
             return chunks.push(Chunk {
                 ty,
@@ -145,7 +145,7 @@ impl Scalarizer<'_, '_> {
         let is_load = matches!(which, Intrinsic::MaskedLoad | Intrinsic::MaskedGather);
         let (data, address, mask) = if is_load { (2, 0, 1) } else { (0, 1, 2) };
         let element = self.b.module.types.scalar(self.b.ty(arguments[data]));
-        if arguments.len() != 3 || self.b.module.bit_size(element) % 8 != 0 {
+        if arguments.len() != 3 || !self.b.module.bit_size(element).is_multiple_of(8) {
             return self.keep_whole(call);
         }
         let attributes = self.b.module.call_site(&self.b.body[call]).attributes;

@@ -284,7 +284,7 @@ impl Builder {
         }
         for index in order {
             let place = self.step(&base, size, &index.to_string());
-            let align = 1 << (align | size * index).trailing_zeros();
+            let align = 1 << (align | (size * index)).trailing_zeros();
             if stores {
                 let value = self.settled_operand(ty, 0);
                 self.line(format!("store {ty} {value}, {place}, align {align}"));

@@ -17,7 +17,10 @@ const THREADS: usize = 64;
 /// The bytes behind each pointer argument.
 const POINTEE: usize = 128;
 /// With these, a function has right results that the interpreter cannot tell from wrong ones.
-const OPEN_ENDED: [&str; 14] = [
+const OPEN_ENDED: [&str; 17] = [
+    "llvm.powi",
+    "ptrtoint (",
+    "ptrtoint ptr @",
     "undef",
     " fast ",
     " reassoc ",

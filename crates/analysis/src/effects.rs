@@ -2,9 +2,9 @@
 
 use ferrocast_ir::{
     AttributeKind, AttributeList, Body, ConstKind, GlobalId, Intrinsic, MemoryEffects, Module, Op,
-    Ordering, Value, low_mask,
+    Ordering, Slot, Value, low_mask,
 };
-use ferrocast_target::{Arch, Behaviour, intrinsic_behaviour, intrinsic_range};
+use ferrocast_target::{Arch, Behaviour, intrinsic_behaviour, intrinsic_range, launch_range};
 use std::cell::RefCell;
 
 /// A set of things that may happen. The empty set is an instruction that may run anywhere.
@@ -159,9 +159,28 @@ impl Knowledge {
         self.study(module, id, at_most);
     }
 
-    /// The least and greatest result that the target allows a function.
-    pub fn result_range(&self, module: &Module, id: GlobalId) -> Option<(i64, i64)> {
-        self.callee(module, id).range
+    /// The least and greatest result that the target allows a function that `caller` calls.
+    pub fn result_range(
+        &self,
+        module: &Module,
+        id: GlobalId,
+        caller: GlobalId,
+    ) -> Option<(i64, i64)> {
+        let (least, greatest) = self.callee(module, id).range?;
+        let stated = |key: &str| {
+            let value = module.attributes.string(
+                module[caller].attributes,
+                Slot::Function,
+                module.symbols.find(key)?,
+            )?;
+            str::from_utf8(&module.symbols[value])
+                .ok()
+                .filter(|_| module[caller].is_kernel())
+        };
+        let bounded = launch_range(str::from_utf8(module.name_of(id)).ok()?, stated);
+        Some(bounded.map_or((least, greatest), |(low, high)| {
+            (low.max(least), high.min(greatest))
+        }))
     }
 
     #[inline]

@@ -5,6 +5,7 @@
 
 mod address;
 mod alias;
+mod contents;
 mod effects;
 mod facts;
 mod hints;
@@ -15,6 +16,7 @@ mod transfer;
 
 pub use address::*;
 pub use alias::*;
+pub use contents::*;
 pub use effects::*;
 pub use facts::*;
 pub use hints::*;

@@ -122,6 +122,37 @@ pub fn intrinsic_range(name: &str) -> Option<(i64, i64)> {
     })
 }
 
+/// The same within a kernel, whose string attributes `stated` gives.
+pub fn launch_range<'a>(
+    name: &str,
+    stated: impl Fn(&str) -> Option<&'a str>,
+) -> Option<(i64, i64)> {
+    let (register, axis) = special_register(name)?.split_once('.')?;
+    let axis = ["x", "y", "z"].iter().position(|&name| name == axis)?;
+    let sizes = |key| {
+        let numbers = stated(key)?
+            .split(',')
+            .map(|size| size.trim().parse::<u16>().ok().filter(|&size| size > 0));
+        numbers
+            .map(|size| size.map(i64::from))
+            .take(3)
+            .collect::<Option<Vec<i64>>>()
+    };
+    let (least, greatest) = match register {
+        "tid" | "ntid" => match sizes("nvvm.reqntid") {
+            Some(exact) => exact.get(axis).map_or((1, 1), |&size| (size, size)),
+            // Only the product is bounded.
+            None => (1, sizes("nvvm.maxntid")?.iter().product()),
+        },
+        _ => return None,
+    };
+    Some(if register == "tid" {
+        (0, greatest - 1)
+    } else {
+        (least, greatest)
+    })
+}
+
 /// An intrinsic that asks which window a flat pointer is in.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum SpaceQuery {

@@ -1,0 +1,162 @@
+//! Rewrites that hold for every type, or that are about poison itself.
+
+use crate::Simplifier;
+use ferrocast_analysis::{creates_poison_without_flags, implies_poison};
+use ferrocast_ir::fold::float;
+use ferrocast_ir::{Attachments, Build, Const, Flags, FloatPredicate, Inst, Op, Value};
+
+impl Simplifier<'_> {
+    pub(crate) fn put_constant_last(&mut self, value: Value) {
+        let &[first, second, ..] = self.body.operands(value) else {
+            return;
+        };
+        if !first.is_const() || second.is_const() {
+            return;
+        }
+        let inst = self.body[value];
+        self.body[value].detail = match inst.op {
+            Op::ICmp => inst.int_predicate().swapped() as u8,
+            Op::FCmp => inst.float_predicate().swapped() as u8,
+            Op::Call if self.has_commutative_callee(value) => inst.detail,
+            op if op.is_commutative() => inst.detail,
+            _ => return,
+        };
+        self.body.operands_mut(value).swap(0, 1);
+        self.changed = true;
+    }
+
+    /// Arithmetic, a cast or a comparison with an operand that is poison or undef.
+    pub(crate) fn of_undefined(&mut self, value: Value) -> Option<Value> {
+        let (inst, operands) = (self.body[value], self.operands(value));
+        let is_divisor = inst.op.is_division() && self.module.is_undefined(operands[1]);
+        if is_divisor
+            || operands
+                .iter()
+                .any(|&operand| self.module.is_poison(operand))
+        {
+            return Some(self.poison(inst.ty));
+        }
+        match inst.op {
+            Op::Add | Op::Sub | Op::Xor => Some(self.undef(inst.ty)),
+            Op::Or => Some(self.int(inst.ty, -1)),
+            op if op.is_int_binary()
+                && op != Op::And
+                && op != Op::Mul
+                && self.module.is_undefined(operands[1]) =>
+            {
+                Some(self.poison(inst.ty))
+            }
+            op if op.is_int_binary() => Some(self.int(inst.ty, 0)),
+            _ => None,
+        }
+    }
+
+    /// What `arm` is when `condition` has this value, if it is a select on that condition.
+    fn within_arm(&self, arm: Value, condition: Value, holds: bool) -> Option<Value> {
+        (self.body.is(arm, Op::Select) && self.body.operand(arm, 0) == condition)
+            .then(|| self.body.operand(arm, if holds { 1 } else { 2 }))
+    }
+
+    pub(crate) fn choice(&mut self, select: Value) -> Option<Value> {
+        let &[condition, yes, no] = self.body.operands(select) else {
+            return None;
+        };
+        let inst = Inst {
+            attachments: Attachments::NONE,
+            ..self.body[select]
+        };
+        let gives_way = |arm, other| {
+            self.module.is_poison(arm) || self.module.is_undefined(arm) && self.is_defined(other)
+        };
+        match self.constant(condition) {
+            Some(1) => return Some(yes),
+            Some(_) => return Some(no),
+            None if self.module.is_poison(condition) => return Some(self.poison(inst.ty)),
+            None if yes == no || self.module.is_undefined(condition) || gives_way(yes, no) => {
+                return Some(no);
+            }
+            None if gives_way(no, yes) => return Some(yes),
+            None => {}
+        }
+        if self.body.is(condition, Op::Xor)
+            && self.constant(self.body.operand(condition, 1)) == Some(1)
+            && !yes.is_const()
+            && !no.is_const()
+        {
+            return Some(self.insert(inst, &[self.body.operand(condition, 0), no, yes]));
+        }
+        let arms = [
+            self.within_arm(yes, condition, true).unwrap_or(yes),
+            self.within_arm(no, condition, false).unwrap_or(no),
+        ];
+        if arms != [yes, no] {
+            return Some(self.insert(inst, &[condition, arms[0], arms[1]]));
+        }
+        let (op, other) = match (yes.as_const(), no.as_const()) {
+            (None, Some(Const::FALSE)) => (Op::And, yes),
+            (Some(Const::TRUE), None) => (Op::Or, no),
+            _ => return None,
+        };
+        implies_poison(self.module, self.body, other, condition)
+            .then(|| self.binary(op, condition, other))
+    }
+
+    /// Moves a freeze to the one operand that may be poison, and drops the flags on its way.
+    pub(crate) fn freeze(&mut self, freeze: Value) -> Option<Value> {
+        let source = self.body.operand(freeze, 0);
+        if self.is_defined(source) {
+            return Some(source);
+        }
+        let inst = *self.body.get(source)?;
+        if inst.op > Op::GetElementPtr
+            || !self.has_one_use(source)
+            || creates_poison_without_flags(self.module, self.body, source)
+        {
+            return None;
+        }
+        let mut operands = self.operands(source);
+        let mut doubtful = operands
+            .iter()
+            .copied()
+            .filter(|&operand| !self.is_defined(operand));
+        let first = doubtful.next();
+        if doubtful.any(|other| Some(other) != first) || inst.op.is_division() {
+            return None;
+        }
+        if let Some(first) = first {
+            let frozen = self.unary(Op::Freeze, first);
+            operands
+                .iter_mut()
+                .filter(|operand| **operand == first)
+                .for_each(|operand| *operand = frozen);
+        }
+        let flags = inst.flags.without(Flags::POISONING | Flags::NSZ);
+        Some(self.insert(
+            Inst {
+                flags,
+                attachments: Attachments::NONE,
+                ..inst
+            },
+            &operands,
+        ))
+    }
+
+    pub(crate) fn compare_floats(&mut self, value: Value) -> Option<Value> {
+        let (inst, right) = (self.body[value], self.body.operand(value, 1));
+        let format = self
+            .module
+            .types
+            .float_format(self.module.types.scalar(self.ty(right)))?;
+        let is_nan = self
+            .module
+            .as_splat_bits(right)
+            .is_some_and(|bits| float::is_nan(format, bits));
+        let holds = match inst.float_predicate() {
+            FloatPredicate::False => false,
+            FloatPredicate::True => true,
+            predicate if is_nan => predicate >= FloatPredicate::Uno,
+            _ => return None,
+        };
+        Some(self.number(inst.ty, holds.into()))
+    }
+}

@@ -5,6 +5,7 @@
 
 mod address;
 mod alias;
+mod alignment;
 mod contents;
 mod effects;
 mod facts;
@@ -16,6 +17,7 @@ mod transfer;
 
 pub use address::*;
 pub use alias::*;
+pub use alignment::*;
 pub use contents::*;
 pub use effects::*;
 pub use facts::*;

@@ -18,7 +18,8 @@ pub fn run(
         if (options.emit == Emit::Assembly || options.cpu.is_some() && !pipeline.is_empty())
             && let Some(chip) = output::nvidia_chip(&module, options)?
         {
-            ferrocast_ptx::fold_reflection(&mut module, chip)?;
+            let askers = ferrocast_ptx::fold_reflection(&mut module, chip)?;
+            ferrocast_opt::remove_dead_branches(&mut module, &askers);
         }
         pipeline.run(&mut module, observer)?;
         output::write(module, options).inspect(|_| observer.finished("write"))

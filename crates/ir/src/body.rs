@@ -255,6 +255,38 @@ impl Body {
         self.operand(access, usize::from(self[access].op == Op::Store))
     }
 
+    /// Renumbers the instructions without the garbage among them, if that is most of them.
+    pub fn compact(&mut self) {
+        let size = self.parameter_count() + self.size();
+        if self.value_count() < 2 * size + 64 {
+            return;
+        }
+        let mut numbers = vec![Value::NONE; self.value_count()];
+        let mut new = Self {
+            parameter_count: self.parameter_count,
+            ..Self::default()
+        };
+        new.reserve(size + size / 2, 3 * size);
+        for value in self.parameters().chain(self.instructions()) {
+            numbers[value.index()] = new.create(self[value], self.operands(value));
+            new.set_name(numbers[value.index()], self.name(value));
+        }
+        let renumber =
+            |value: &mut Value| *value = numbers.get(value.index()).copied().unwrap_or(*value);
+        new.operands.iter_mut().for_each(renumber);
+        for block in &self.order {
+            self.blocks[block.index()]
+                .insts
+                .iter_mut()
+                .for_each(renumber);
+        }
+        (new.blocks, new.order) = (
+            std::mem::take(&mut self.blocks),
+            std::mem::take(&mut self.order),
+        );
+        *self = new;
+    }
+
     /// How often each local value is an operand.
     pub fn use_counts(&self) -> Vec<u32> {
         let mut counts = vec![0; self.value_count()];

@@ -1,7 +1,8 @@
 //! Runs single passes, and lets an observer watch.
 
+use crate::standard::growth_allowance;
 use ferrocast_analysis::Knowledge;
-use ferrocast_ir::{Body, Diagnostic, GlobalId, Module};
+use ferrocast_ir::{Block, Body, Const, ConstKind, Diagnostic, GlobalId, Module, Op};
 
 /// Is told of each run of a pass, on one function or on the whole module.
 pub trait Observer {
@@ -34,15 +35,65 @@ pub struct Function<'a> {
     pub body: &'a mut Body,
     pub id: GlobalId,
     pub knowledge: &'a Knowledge,
+    has_labels: bool,
+}
+
+impl Function<'_> {
+    /// Whether edges can be moved and blocks merged: there are only branches and switches, and no
+    /// block has its address taken.
+    pub fn has_plain_edges(&self) -> bool {
+        let is_plain =
+            |&block: &Block| self.body[self.body.terminator(block)].op <= Op::Unreachable;
+        !self.has_labels && self.body.order.iter().all(is_plain)
+    }
 }
 
 pub struct Manager<'a> {
     pub module: &'a mut Module,
     pub knowledge: Knowledge,
-    pub observer: &'a mut dyn Observer,
+    observer: &'a mut dyn Observer,
+    /// How many instructions inlining and unrolling may still add.
+    pub allowance: usize,
+    /// The functions that have the address of a block taken, in order.
+    labelled: Vec<GlobalId>,
 }
 
-impl Manager<'_> {
+impl<'a> Manager<'a> {
+    pub fn new(module: &'a mut Module, observer: &'a mut dyn Observer) -> Self {
+        let owner = |at| match module.constants[Const(at)].kind {
+            ConstKind::BlockAddress(id, _) => Some(id),
+            _ => None,
+        };
+        let mut labelled: Vec<GlobalId> = (0..module.constants.count() as u32)
+            .filter_map(owner)
+            .collect();
+        labelled.sort_unstable();
+        Self {
+            knowledge: Knowledge::new(module),
+            allowance: growth_allowance(module),
+            labelled,
+            module,
+            observer,
+        }
+    }
+
+    /// Lends out a function without telling the observer.
+    pub fn inspect<T>(&mut self, id: GlobalId, look: impl FnOnce(&mut Function) -> T) -> T {
+        let (mut body, has_labels) = (
+            self.module.take_body(id).expect("a defined function"),
+            self.labelled.binary_search(&id).is_ok(),
+        );
+        let result = look(&mut Function {
+            module: self.module,
+            body: &mut body,
+            id,
+            knowledge: &self.knowledge,
+            has_labels,
+        });
+        self.module.put_body(id, body);
+        result
+    }
+
     /// Gives whether the pass changed anything.
     pub fn on_function(
         &mut self,
@@ -53,14 +104,7 @@ impl Manager<'_> {
         if !self.observer.before(name, self.module, Some(id)) {
             return Ok(false);
         }
-        let mut body = self.module.take_body(id).expect("a defined function");
-        let changed = pass(&mut Function {
-            module: self.module,
-            body: &mut body,
-            id,
-            knowledge: &self.knowledge,
-        });
-        self.module.put_body(id, body);
+        let changed = self.inspect(id, pass);
         self.observer
             .after(name, self.module, Some(id), changed)
             .map(|()| changed)

@@ -1,14 +1,15 @@
 //! Lists of passes, in the notation of `opt -passes=`.
 
-use crate::manager::{Manager, Observer};
+use crate::manager::{Manager, Observer, Unobserved};
 use crate::passes::{PASSES, Pass};
-use ferrocast_analysis::Knowledge;
-use ferrocast_ir::{Diagnostic, Module};
+use crate::standard::combine;
+use ferrocast_ir::{Diagnostic, GlobalId, Module};
 
 #[derive(Clone, Copy)]
 enum Step {
     Named(&'static str, Pass),
     Standard(u8),
+    BeforeCodeGeneration,
 }
 
 #[derive(Clone, Default)]
@@ -25,7 +26,9 @@ impl Pipeline {
 
     /// What `llc` runs at an optimization level from 0 to 3.
     pub fn before_code_generation(level: u8) -> Self {
-        Self::standard(level)
+        Self(Vec::from_iter(
+            (level > 0).then_some(Step::BeforeCodeGeneration),
+        ))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -88,14 +91,11 @@ impl Pipeline {
 
     /// Optimizes a verified module.
     pub fn run(&self, module: &mut Module, observer: &mut dyn Observer) -> Result<(), Diagnostic> {
-        let mut manager = Manager {
-            knowledge: Knowledge::new(module),
-            module,
-            observer,
-        };
+        let mut manager = Manager::new(module, observer);
         for &step in &self.0 {
             match step {
-                Step::Standard(_level) => {}
+                Step::Standard(level) => manager.standard(level)?,
+                Step::BeforeCodeGeneration => manager.before_code_generation()?,
                 Step::Named(_, Pass::Module(pass)) => pass(&mut manager)?,
                 Step::Named(name, Pass::Function(pass)) => {
                     for id in manager.module.defined_functions() {
@@ -105,5 +105,17 @@ impl Pipeline {
             }
         }
         Ok(())
+    }
+}
+
+/// Drops the code that constant conditions rule out in these functions. It may not be meant for
+/// the target at all, so this is needed at every level.
+pub fn remove_dead_branches(module: &mut Module, functions: &[GlobalId]) {
+    if !functions.is_empty() {
+        let mut unobserved = Unobserved;
+        let mut manager = Manager::new(module, &mut unobserved);
+        for &id in functions {
+            manager.inspect(id, |f| (crate::sroa::run(f), combine(f, false)));
+        }
     }
 }

@@ -176,6 +176,16 @@ pub fn space_query(name: &str) -> Option<SpaceQuery> {
     }))
 }
 
+/// Whether a target's intrinsic takes its first argument, a pointer, in any space.
+pub fn rewritable_pointers(name: &str) -> bool {
+    let families = [
+        "llvm.amdgcn.flat.atomic.fmin",
+        "llvm.amdgcn.flat.atomic.fmax",
+        "llvm.amdgcn.load.to.lds",
+    ];
+    families.iter().any(|family| name.starts_with(family))
+}
+
 impl Arch {
     /// The space that the memory of an alloca is in, whatever its pointer's type says.
     pub fn stack_space(self) -> Option<u32> {

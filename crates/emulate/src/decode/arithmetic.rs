@@ -247,7 +247,9 @@ impl Decoder<'_, '_> {
         let rounding = self.choice(&ROUNDINGS);
         let approximate = self.has("approx") || (name == "div" && self.has("full"));
         if approximate || rounding.is_none() && matches!(name, "add" | "sub" | "mul") {
-            self.scope.first_inexact_line.get_or_insert(self.tokens.line());
+            self.scope
+                .first_inexact_line
+                .get_or_insert(self.tokens.line());
         }
         let exact_or_not = (rounding.is_some() || approximate) && ty.bits >= 32;
         let (op, count) = match name {

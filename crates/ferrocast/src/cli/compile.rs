@@ -25,6 +25,8 @@ Reads LLVM IR as text or bitcode, links the inputs, optimizes and generates code
   --emit KIND        asm, llvm-ir or llvm-bc; default: by OUT's extension, else asm
   --threads N        use at most N threads; the output does not depend on it
   --time-passes      report where the time went
+  --verify-each      verify the module after each pass
+  --print-after-all  print the module after each pass
 ";
 
 pub fn level(digit: &str) -> Result<Level, Failure> {
@@ -64,6 +66,8 @@ pub fn main(arguments: impl Iterator<Item = OsString>) -> Result<(), Failure> {
             Long("link") => libraries.push(parser.value()?.into()),
             Long("emit") => emit = Some(parser.value()?.string()?),
             Long("threads") => _ = parser.value()?.parse::<NonZeroUsize>()?,
+            Long("verify-each") => watcher.verifies_each = true,
+            Long("print-after-all") => watcher.prints_after_all = true,
             Long("time-passes") => watcher.time_passes(),
             Short('h') | Long("help") => return show(HELP),
             _ => return Err(argument.unexpected().into()),

@@ -1,0 +1,77 @@
+//! Moves what both sides of a branch start with before the branch.
+
+use super::Cleaner;
+use ferrocast_analysis::Effects;
+use ferrocast_ir::{AttributeKind, Block, Meta, Op, TailKind, Type, Value};
+
+impl Cleaner<'_, '_> {
+    fn are_identical(&mut self, first: Value, second: Value) -> bool {
+        let (a, b) = (self.f.body[first], self.f.body[second]);
+        if (a.op, a.detail, a.ty, a.aux) != (b.op, b.detail, b.ty, b.aux)
+            || a.op.is_terminator()
+            || a.ty == Type::TOKEN
+        {
+            return false;
+        }
+        let is_pinned = match a.op {
+            Op::Phi | Op::Alloca | Op::DebugRecord => true,
+            Op::Call => {
+                let (module, site) = (&*self.f.module, self.f.module.call_site(&a));
+                let forbids = |list| module.attributes.has_function(list, AttributeKind::NoMerge);
+                site.tail == TailKind::MustTail
+                    || forbids(site.attributes)
+                    || module
+                        .direct_callee(self.f.body, first)
+                        .is_some_and(|id| forbids(module[id].attributes))
+            }
+            _ => false,
+        };
+        [first, second]
+            .into_iter()
+            .for_each(|value| self.substitution.update(self.f.body, value));
+        !is_pinned
+            && self.f.body.operands(first) == self.f.body.operands(second)
+            && !self.f.effects(first).has_any(Effects::CONVERGENT)
+    }
+
+    pub(super) fn hoist_common(&mut self, block: Block, sides: [Block; 2]) -> bool {
+        if !sides
+            .iter()
+            .all(|&side| self.has_only_predecessor(side, block))
+        {
+            return false;
+        }
+        let mut count = 0;
+        while let [kept, dropped] = sides.map(|side| self.f.body[side].insts[count])
+            && self.are_identical(kept, dropped)
+        {
+            let (other, own) = (self.f.body[dropped], &mut self.f.body[kept]);
+            own.flags = own.flags & other.flags;
+            if own.location != other.location && own.op != Op::Call {
+                own.location = Meta::NONE;
+            }
+            let theirs = self
+                .f
+                .module
+                .metadata
+                .attachments(other.attachments)
+                .to_vec();
+            own.attachments = self
+                .f
+                .module
+                .metadata
+                .retain_attachments(own.attachments, |kind, node| theirs.contains(&(kind, node)));
+            self.add_uses(kept, 1);
+            self.replace(dropped, kept);
+            self.f.body.insert_before_terminator(block, kept);
+            count += 1;
+        }
+        sides
+            .into_iter()
+            .for_each(|side| _ = self.f.body[side].insts.drain(..count));
+        if count > 0 {
+            self.pending.extend(sides);
+        }
+        count > 0
+    }
+}

@@ -1,0 +1,280 @@
+//! Decides which calls to inline, and in which order to visit functions.
+
+mod splice;
+
+use crate::cost::size_of;
+use crate::manager::Function;
+use ferrocast_analysis::underlying_object;
+use ferrocast_ir::{
+    AttributeKind, Body, ConstKind, GlobalId, Intrinsic, Module, Op, Slot, Symbol, TailKind, Value,
+};
+
+/// The largest callee that is inlined without a special reason. Calls cost far more on a GPU.
+const GPU_SIZE: usize = 550;
+const CPU_SIZE: usize = 50;
+/// How many times larger a callee may be if it is handed the address of a stack object.
+const STACK_ARGUMENT_FACTOR: usize = 2;
+
+/// The functions with bodies, each after those that it calls, but for cycles.
+pub fn callees_first(module: &Module) -> Vec<GlobalId> {
+    let (mut order, mut is_seen) = (Vec::new(), vec![false; module.global_count()]);
+    let mut pending: Vec<(GlobalId, bool)> = module
+        .defined_functions()
+        .into_iter()
+        .rev()
+        .map(|id| (id, false))
+        .collect();
+    while let Some((id, is_finished)) = pending.pop() {
+        if is_finished {
+            order.push(id);
+        } else if let Some(body) = module[id]
+            .body()
+            .filter(|_| !std::mem::replace(&mut is_seen[id.index()], true))
+        {
+            pending.push((id, true));
+            let callees = body
+                .instructions()
+                .filter(|&value| body[value].op.is_call())
+                .filter_map(|call| module.as_global(body.callee(call)));
+            pending.extend(
+                callees
+                    .filter(|callee| !is_seen[callee.index()] && module[*callee].body().is_some())
+                    .map(|callee| (callee, false)),
+            );
+        }
+    }
+    order
+}
+
+#[derive(Clone, Copy, Default)]
+struct Callee {
+    /// How often it is named, in code or in a constant.
+    references: u32,
+    /// Known once it has been visited, and only if it can be inlined.
+    size: Option<usize>,
+}
+
+pub struct Inliner {
+    callees: Vec<Callee>,
+    only_forced: bool,
+}
+
+fn can_be_inlined(module: &Module, id: GlobalId, body: &Body) -> bool {
+    let (global, has) = (&module[id], |kind| {
+        module.attributes.has_function(module[id].attributes, kind)
+    });
+    let is_plain = global
+        .function()
+        .is_some_and(|f| f.gc == Symbol::EMPTY && f.prefix.or(f.prologue).is_none())
+        && module
+            .types
+            .signature(global.value_type)
+            .is_some_and(|signature| !signature.2)
+        && ![
+            AttributeKind::Naked,
+            AttributeKind::PresplitCoroutine,
+            AttributeKind::NoInline,
+            AttributeKind::StrictFp,
+            AttributeKind::NullPointerIsValid,
+        ]
+        .into_iter()
+        .any(has);
+    let is_portable = |block, value: Value| match body[value].op {
+        Op::Alloca => {
+            block == body.entry() && body.operand(value, 0).is_const() && body[value].detail < 64
+        }
+        Op::Call => {
+            let (site, callee) = (
+                module.call_site(&body[value]),
+                module.as_global(body.callee(value)),
+            );
+            let forbids = |list| {
+                [AttributeKind::ReturnsTwice, AttributeKind::NoDuplicate]
+                    .into_iter()
+                    .any(|kind| module.attributes.has_function(list, kind))
+            };
+            let sees_frame = |id: GlobalId| {
+                module[id].intrinsic == Some(Intrinsic::Other)
+                    && [
+                        "address",
+                        "llvm.local",
+                        "llvm.coro",
+                        "llvm.experimental",
+                        "llvm.icall",
+                        "llvm.sponentry",
+                    ]
+                    .iter()
+                    .any(|part| module.symbols.text(module[id].name).contains(part))
+            };
+            site.tail != TailKind::MustTail
+                && !forbids(site.attributes)
+                && callee.is_none_or(|callee| {
+                    callee != id && !forbids(module[callee].attributes) && !sees_frame(callee)
+                })
+        }
+        _ => true,
+    };
+    is_plain
+        && !global.linkage.is_interposable()
+        && !global.is_kernel()
+        && body.order.iter().all(|&block| {
+            body[block]
+                .insts
+                .iter()
+                .all(|&value| is_portable(block, value))
+        })
+}
+
+impl Inliner {
+    pub fn new(module: &Module, only_forced: bool) -> Self {
+        let mut callees = vec![Callee::default(); module.global_count()];
+        let mut count = |value: Value| {
+            module
+                .as_global(value)
+                .inspect(|id| callees[id.index()].references += 1)
+        };
+        for body in module.globals().filter_map(|(_, global)| global.body()) {
+            body.instructions()
+                .flat_map(|value| body.operands(value))
+                .for_each(|&operand| _ = count(operand));
+        }
+        for constant in (0..module.constants.count() as u32).map(ferrocast_ir::Const) {
+            if !matches!(
+                module.constants[constant].kind,
+                ConstKind::Int(_) | ConstKind::Float(_)
+            ) {
+                module
+                    .parts(constant)
+                    .iter()
+                    .for_each(|&part| _ = count(part.into()));
+            }
+        }
+        Self {
+            callees,
+            only_forced,
+        }
+    }
+
+    fn has_one_caller(&self, module: &Module, id: GlobalId) -> bool {
+        module[id].linkage.is_discardable()
+            && self
+                .callees
+                .get(id.index())
+                .is_some_and(|callee| callee.references == 1)
+    }
+
+    /// Whether the function is likely to end up in its only caller, to be optimized there.
+    pub fn will_dissolve(&self, f: &Function) -> bool {
+        self.has_one_caller(f.module, f.id) && self.callees[f.id.index()].size.is_some()
+    }
+
+    /// Makes a function available to its callers, as it is now.
+    pub fn measure(&mut self, f: &Function) {
+        let size = || {
+            f.body
+                .instructions()
+                .map(|value| size_of(f.module, f.body, value))
+                .sum()
+        };
+        let is_called = self.callees[f.id.index()].references > 0;
+        self.callees[f.id.index()].size =
+            (is_called && f.has_plain_edges() && can_be_inlined(f.module, f.id, f.body)).then(size);
+    }
+
+    fn is_wanted(&self, f: &Function, call: Value) -> Option<GlobalId> {
+        let (module, body) = (&*f.module, &*f.body);
+        let (id, site) = (
+            module.direct_callee(body, call)?,
+            module.call_site(&body[call]),
+        );
+        let size = self.callees.get(id.index())?.size.filter(|_| id != f.id)?;
+        let has = |kind| {
+            [site.attributes, module[id].attributes]
+                .into_iter()
+                .any(|list| module.attributes.has_function(list, kind))
+        };
+        let is_special = |at| {
+            [
+                AttributeKind::InAlloca,
+                AttributeKind::Preallocated,
+                AttributeKind::SwiftError,
+            ]
+            .into_iter()
+            .any(|kind| module.attributes.has_param(module[id].attributes, at, kind))
+        };
+        if has(AttributeKind::NoInline)
+            || site.tail == TailKind::MustTail
+            || site.bundles.0 != 0
+            || (0..body.operands(call).len()).any(is_special)
+        {
+            return None;
+        }
+        if has(AttributeKind::AlwaysInline) || self.only_forced {
+            return has(AttributeKind::AlwaysInline).then_some(id);
+        }
+        let agree = |key: &str| {
+            module.symbols.find(key).is_none_or(|key| {
+                let [callee, caller] = [id, f.id].map(|id| {
+                    module
+                        .attributes
+                        .string(module[id].attributes, Slot::Function, key)
+                });
+                callee == caller
+            })
+        };
+        let is_gpu = f.knowledge.arch.is_gpu();
+        let sees_stack = || {
+            module
+                .arguments(body, call)
+                .iter()
+                .any(|&argument| body.is(underlying_object(module, body, argument), Op::Alloca))
+        };
+        let limit = if is_gpu { GPU_SIZE } else { CPU_SIZE };
+        let is_small = size <= limit || size <= limit * STACK_ARGUMENT_FACTOR && sees_stack();
+        let is_compatible = agree("denormal-fp-math")
+            && agree("denormal-fp-math-f32")
+            && (is_gpu || agree("target-features") && agree("target-cpu"));
+        (is_compatible && (is_small || self.has_one_caller(module, id))).then_some(id)
+    }
+
+    /// `allowance` is how many instructions may still be added.
+    pub fn run(&mut self, f: &mut Function, allowance: &mut usize) -> bool {
+        let mut chosen = Vec::new();
+        for call in f
+            .body
+            .instructions()
+            .filter(|&value| f.body[value].op == Op::Call)
+        {
+            let Some(id) = self.is_wanted(f, call) else {
+                continue;
+            };
+            let callee = f.module[id].body().expect("a measured function");
+            let is_last = self.has_one_caller(f.module, id);
+            // Moving the only copy adds nothing, but takes time in a long chain of callers.
+            let Some(left) = allowance.checked_sub(callee.size() / if is_last { 8 } else { 1 })
+            else {
+                continue;
+            };
+            *allowance = left;
+            self.callees[id.index()].references = self.callees[id.index()]
+                .references
+                .saturating_sub(u32::from(is_last));
+            for named in callee
+                .instructions()
+                .filter(|&value| !is_last && callee[value].op == Op::Call)
+                .filter_map(|value| f.module.as_global(callee.callee(value)))
+            {
+                self.callees
+                    .get_mut(named.index())
+                    .into_iter()
+                    .for_each(|named| named.references += 1);
+            }
+            chosen.push((call, id));
+        }
+        let is_possible = !chosen.is_empty() && f.has_plain_edges();
+        if is_possible {
+            splice::all(f, &chosen);
+        }
+        is_possible
+    }
+}

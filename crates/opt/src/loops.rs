@@ -1,0 +1,80 @@
+//! Passes over loops, and the shape that they expect.
+
+pub mod hoist;
+pub mod rotate;
+mod trips;
+pub mod unroll;
+
+use crate::manager::Function;
+use ferrocast_analysis::{LoopId, Loops};
+use ferrocast_ir::{Attachments, Block, Cfg, Dominators, MetaKind};
+
+/// A function's loops, each with one edge into its header from outside and one from inside.
+/// The block that enters a loop leads nowhere else.
+struct Nest {
+    cfg: Cfg,
+    dominators: Dominators,
+    loops: Loops,
+}
+
+impl Nest {
+    fn analyze(f: &Function, cfg: Cfg) -> Self {
+        let dominators = Dominators::new(&cfg);
+        Self {
+            loops: Loops::new(f.body, &cfg, &dominators),
+            cfg,
+            dominators,
+        }
+    }
+
+    /// `None` if there is no loop to work on.
+    fn new(f: &mut Function) -> Option<Self> {
+        let cfg = (f.body.order.len() > 1)
+            .then(|| Cfg::new(f.body))
+            .filter(|cfg| cfg.has_cycle() && f.has_plain_edges())?;
+        f.body.remove_unreachable(&cfg);
+        let (nest, blocks) = (Self::analyze(f, cfg), f.body.blocks.len());
+        for id in nest.loops.all() {
+            let ([entries, latches], header) = (
+                nest.loops.entries_and_latches(&nest.cfg, id),
+                nest.loops[id].header,
+            );
+            if entries.len() > 1 || f.body.successors(entries[0]).count() > 1 {
+                f.body.funnel(&entries, header);
+            }
+            if latches.len() > 1 {
+                let latch = f.body.funnel(&latches, header);
+                latches
+                    .iter()
+                    .for_each(|&old| move_loop_metadata(f, old, latch));
+            }
+        }
+        Some(if f.body.blocks.len() == blocks {
+            nest
+        } else {
+            Self::analyze(f, Cfg::new(f.body))
+        })
+    }
+
+    /// The sources of the two edges into the header.
+    fn entry_and_latch(&self, id: LoopId) -> [Block; 2] {
+        self.loops
+            .entries_and_latches(&self.cfg, id)
+            .map(|sources| sources[0])
+    }
+}
+
+fn move_loop_metadata(f: &mut Function, from: Block, to: Block) {
+    let [from, to] = [from, to].map(|block| f.body.terminator(block));
+    if let Some(node) = f
+        .module
+        .metadata
+        .attachment(f.body[from].attachments, MetaKind::LOOP)
+    {
+        f.body[from].attachments = Attachments::NONE;
+        f.body[to].attachments =
+            f.module
+                .metadata
+                .with_attachment(f.body[to].attachments, MetaKind::LOOP, node);
+    }
+}

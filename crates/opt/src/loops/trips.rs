@@ -1,0 +1,157 @@
+//! Counts a loop's iterations by running the few instructions that decide them.
+
+use super::Nest;
+use crate::manager::Function;
+use ferrocast_analysis::LoopId;
+use ferrocast_ir::fold::integer;
+use ferrocast_ir::{Block, Flags, Inst, Op, Value};
+use smallvec::SmallVec;
+
+/// The most values that a counted exit may depend on.
+const MOST_STEPS: usize = 24;
+
+/// One value that the exit depends on. Operands are positions of other steps.
+struct Step {
+    value: Value,
+    /// `None` for a constant.
+    inst: Option<Inst>,
+    operands: SmallVec<[usize; 3]>,
+    bits: u32,
+    number: u128,
+}
+
+struct Program<'p, 'a> {
+    f: &'p Function<'a>,
+    header: Block,
+    entry: Block,
+    steps: Vec<Step>,
+}
+
+impl Program<'_, '_> {
+    /// Gives the position of a value's step, which comes after those of its operands.
+    fn add(&mut self, value: Value, depth: usize) -> Option<usize> {
+        if let known @ Some(_) = self.steps.iter().position(|step| step.value == value) {
+            return known;
+        }
+        let (module, body) = (&*self.f.module, &*self.f.body);
+        let bits = module
+            .types
+            .int_bits(module.type_of(body, value))
+            .filter(|_| self.steps.len().max(depth) < MOST_STEPS)?;
+        let mut step = Step {
+            value,
+            inst: body.get(value).copied(),
+            operands: SmallVec::new(),
+            bits,
+            number: 0,
+        };
+        match step.inst.map(|inst| inst.op) {
+            None => step.number = module.as_int(value)?,
+            Some(Op::Phi) if body.phis(self.header).contains(&value) => {
+                step.number = module.as_int(body.incoming_from(value, self.entry)?)?
+            }
+            Some(op)
+                if bits <= 128
+                    && (op.is_int_binary()
+                        || matches!(
+                            op,
+                            Op::Trunc | Op::ZExt | Op::SExt | Op::ICmp | Op::Select
+                        )) =>
+            {
+                for &operand in body.operands(value) {
+                    step.operands.push(self.add(operand, depth + 1)?);
+                }
+            }
+            _ => return None,
+        }
+        self.steps.push(step);
+        Some(self.steps.len() - 1)
+    }
+
+    fn run_iteration(&mut self) -> Option<()> {
+        for at in 0..self.steps.len() {
+            let (step, steps) = (&self.steps[at], &self.steps);
+            let Some(inst) = step.inst.filter(|inst| inst.op != Op::Phi) else {
+                continue;
+            };
+            let (operand, from) = (
+                |at: usize| steps[step.operands[at]].number,
+                steps[step.operands[0]].bits,
+            );
+            self.steps[at].number = match inst.op {
+                Op::ICmp => {
+                    integer::compare(inst.int_predicate(), operand(0), operand(1), from).into()
+                }
+                Op::Select => operand(if operand(0) == 1 { 1 } else { 2 }),
+                op if op.is_cast() => {
+                    integer::resize(op, Flags::NONE, operand(0), from, step.bits)?
+                }
+                op => integer::binary(op, Flags::NONE, operand(0), operand(1), from)?,
+            };
+        }
+        Some(())
+    }
+}
+
+pub struct Trips {
+    /// How often the header runs, at most.
+    pub count: usize,
+    /// How many instructions only serve the count.
+    pub overhead: usize,
+}
+
+fn count_at(f: &Function, nest: &Nest, id: LoopId, exiting: Block, limit: usize) -> Option<Trips> {
+    let ([entry, latch], branch) = (nest.entry_and_latch(id), f.body.terminator(exiting));
+    let &[condition, yes, _] = f.body.operands(branch) else {
+        return None;
+    };
+    (f.body[branch].op == Op::Br && nest.dominators.dominates(exiting, latch)).then_some(())?;
+    let mut program = Program {
+        f,
+        header: nest.loops[id].header,
+        entry,
+        steps: Vec::new(),
+    };
+    let (condition, mut carried, mut next) = (program.add(condition, 0)?, Vec::new(), 0);
+    while let Some(step) = program.steps.get(next) {
+        if f.body.is(step.value, Op::Phi) {
+            carried.push((
+                next,
+                program.add(f.body.incoming_from(step.value, latch)?, 0)?,
+            ));
+        }
+        next += 1;
+    }
+    let stays = u128::from(nest.loops.contains(id, yes.block()));
+    for count in 1..=limit {
+        program.run_iteration()?;
+        if program.steps[condition].number != stays {
+            let overhead = program
+                .steps
+                .iter()
+                .filter(|step| !step.operands.is_empty())
+                .count()
+                + 1;
+            return Some(Trips { count, overhead });
+        }
+        let numbers: SmallVec<[u128; 4]> = carried
+            .iter()
+            .map(|&(_, input)| program.steps[input].number)
+            .collect();
+        carried
+            .iter()
+            .zip(numbers)
+            .for_each(|(&(phi, _), number)| program.steps[phi].number = number);
+    }
+    None
+}
+
+/// `None` if the count is unknown or above `limit`.
+pub fn count(f: &Function, nest: &Nest, id: LoopId, limit: usize) -> Option<Trips> {
+    let exits = nest.loops.exits(f.body, id);
+    exits
+        .iter()
+        .take(8)
+        .filter_map(|&(exiting, _)| count_at(f, nest, id, exiting, limit))
+        .min_by_key(|trips| trips.count)
+}

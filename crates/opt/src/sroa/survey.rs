@@ -1,0 +1,291 @@
+//! Finds out how each alloca is used.
+
+use ferrocast_analysis::{accessed_type, address_step, alloca_size, has_fixed_size};
+use ferrocast_ir::{Block, Body, Cfg, Module, Op, Type, TypeKind, Value};
+use rustc_hash::FxHashMap;
+use std::rc::Rc;
+
+/// An access of more scalars than this keeps its alloca in memory.
+const MOST_LEAVES: usize = 1024;
+
+/// A scalar or vector within a value, and its offset.
+pub type Leaf = (u64, Type);
+
+/// The leaves of each type; `None` if it cannot be taken apart.
+#[derive(Default)]
+pub struct Leaves(FxHashMap<Type, Option<Rc<[Leaf]>>>);
+
+impl Leaves {
+    /// Types nest no deeper than the readers allow.
+    pub fn of(&mut self, module: &Module, ty: Type) -> Option<Rc<[Leaf]>> {
+        if let Some(known) = self.0.get(&ty) {
+            return known.clone();
+        }
+        let leaves = self.gather(module, ty);
+        self.0.insert(ty, leaves.clone());
+        leaves
+    }
+
+    fn gather(&mut self, module: &Module, ty: Type) -> Option<Rc<[Leaf]>> {
+        if !module.types.is_aggregate(ty) {
+            return Some([(0, ty)].into());
+        }
+        let (count, mut leaves) = (
+            module
+                .types
+                .member_count(ty)
+                .filter(|&count| count <= MOST_LEAVES as u64)?,
+            Vec::new(),
+        );
+        for at in 0..count {
+            let start = module.member_offset(ty, at);
+            leaves.extend(
+                self.of(module, module.types.member(ty, at)?)?
+                    .iter()
+                    .map(|&(offset, ty)| (start + offset, ty)),
+            );
+            (leaves.len() <= MOST_LEAVES).then_some(())?;
+        }
+        Some(leaves.into())
+    }
+}
+
+/// Whether a value of this type can be turned into an integer and back.
+pub fn has_plain_bits(module: &Module, ty: Type) -> bool {
+    let is_plain = match module.types[module.types.scalar(ty)] {
+        TypeKind::Pointer(space) => !module.layout.non_integral_spaces.contains(&space),
+        kind => matches!(kind, TypeKind::Int(_) | TypeKind::Float(_)),
+    };
+    is_plain && has_fixed_size(module, ty)
+}
+
+pub struct Candidate {
+    pub alloca: Value,
+    pub size: u64,
+    escapes: bool,
+    is_read: bool,
+    /// Whether some access is at an unknown offset, of an unknown size or out of bounds.
+    pub is_irregular: bool,
+    pub has_bulk_access: bool,
+    holds_address: bool,
+}
+
+impl Candidate {
+    pub fn is_never_read(&self) -> bool {
+        !self.escapes && !self.is_read
+    }
+
+    pub fn can_split(&self) -> bool {
+        !self.escapes && !self.is_irregular && self.is_read
+    }
+}
+
+/// A pointer into a candidate.
+#[derive(Clone, Copy)]
+pub struct Pointer {
+    pub candidate: u32,
+    pub offset: u32,
+}
+
+const UNKNOWN: u32 = u32::MAX;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Slice {
+    pub candidate: u32,
+    pub start: u32,
+    pub end: u32,
+    pub ty: Type,
+}
+
+#[derive(Default)]
+pub struct Survey {
+    pub candidates: Vec<Candidate>,
+    pointers: Vec<Option<Pointer>>,
+    /// Each leaf of each load and store, in order and once.
+    pub slices: Vec<Slice>,
+    /// The loads, stores and lifetime markers of candidates, block by block.
+    pub accesses: Vec<(Block, Value)>,
+    pub leaves: Leaves,
+}
+
+impl Survey {
+    pub fn new(module: &Module, body: &Body, cfg: &Cfg) -> Self {
+        let mut survey = Self {
+            pointers: vec![None; body.value_count()],
+            ..Self::default()
+        };
+        for &alloca in &body[body.entry()].insts {
+            if let Some(size) = alloca_size(module, body, alloca)
+                .filter(|&size| size < i32::MAX as u64 && body[alloca].detail < 64)
+            {
+                survey.pointers[alloca.index()] = Some(Pointer {
+                    candidate: survey.candidates.len() as u32,
+                    offset: 0,
+                });
+                let (escapes, is_read, is_irregular, has_bulk_access, holds_address) =
+                    Default::default();
+                survey.candidates.push(Candidate {
+                    alloca,
+                    size,
+                    escapes,
+                    is_read,
+                    is_irregular,
+                    has_bulk_access,
+                    holds_address,
+                });
+            }
+        }
+        let mut phis = Vec::new();
+        for &block in &cfg.order {
+            for &value in &body[block].insts {
+                if body[value].op == Op::Phi {
+                    phis.push((block, value));
+                } else {
+                    survey.visit(module, body, block, value);
+                }
+            }
+        }
+        phis.into_iter()
+            .for_each(|(block, phi)| survey.visit(module, body, block, phi));
+        let mut whole = std::mem::take(&mut survey.slices);
+        whole.sort_unstable();
+        whole.dedup();
+        whole
+            .into_iter()
+            .for_each(|slice| survey.add_leaves(module, slice));
+        survey.slices.sort_unstable();
+        survey.slices.dedup();
+        survey
+    }
+
+    #[inline]
+    pub fn pointer(&self, value: Value) -> Option<Pointer> {
+        *self.pointers.get(value.index())?
+    }
+
+    pub fn candidate_of(&self, value: Value) -> Option<&Candidate> {
+        self.pointer(value)
+            .map(|pointer| &self.candidates[pointer.candidate as usize])
+    }
+
+    pub fn slices_of(&self, candidate: u32) -> &[Slice] {
+        let rest = &self.slices[self
+            .slices
+            .partition_point(|slice| slice.candidate < candidate)..];
+        &rest[..rest.partition_point(|slice| slice.candidate == candidate)]
+    }
+
+    pub fn frees_addresses(&self) -> bool {
+        self.candidates.iter().any(|candidate| {
+            candidate.holds_address && (candidate.can_split() || candidate.is_never_read())
+        })
+    }
+
+    #[inline]
+    fn visit(&mut self, module: &Module, body: &Body, block: Block, value: Value) {
+        for (at, &operand) in body.operands(value).iter().enumerate() {
+            if let Some(pointer) = self.pointer(operand)
+                && self
+                    .record_use(module, body, (block, value), at, pointer)
+                    .is_none()
+            {
+                self.candidates[pointer.candidate as usize].escapes = true;
+            }
+        }
+    }
+
+    /// `None` if the pointer escapes.
+    fn record_use(
+        &mut self,
+        module: &Module,
+        body: &Body,
+        (block, user): (Block, Value),
+        at: usize,
+        pointer: Pointer,
+    ) -> Option<()> {
+        let inst = &body[user];
+        let (is_read, size) = match inst.op {
+            Op::GetElementPtr | Op::AddrSpaceCast | Op::BitCast
+                if module.types.space(inst.ty).is_some() =>
+            {
+                let step = if inst.op == Op::GetElementPtr {
+                    address_step(module, body, user).and_then(|step| step.1)
+                } else {
+                    Some(0)
+                };
+                let moved = step
+                    .filter(|_| pointer.offset != UNKNOWN)
+                    .and_then(|step| u32::try_from(step.checked_add(pointer.offset.into())?).ok());
+                self.pointers[user.index()] = Some(Pointer {
+                    offset: moved.unwrap_or(UNKNOWN),
+                    ..pointer
+                });
+                return Some(());
+            }
+            Op::Store if at == 0 => {
+                let holder = self.pointer(body.operand(user, 1))?;
+                self.candidates[holder.candidate as usize].holds_address = true;
+                return None;
+            }
+            Op::Load | Op::Store if inst.is_plain_access() => {
+                let ty = accessed_type(module, body, user);
+                self.accesses.push((block, user));
+                self.slices.push(Slice {
+                    candidate: pointer.candidate,
+                    start: pointer.offset,
+                    end: 0,
+                    ty,
+                });
+                (
+                    inst.op == Op::Load,
+                    has_fixed_size(module, ty).then(|| module.store_size(ty)),
+                )
+            }
+            Op::DebugRecord => return Some(()),
+            Op::Call => match module.intrinsic_of(body, user)? {
+                which if which.is_lifetime_marker() => {
+                    self.accesses.push((block, user));
+                    return Some(());
+                }
+                which
+                    if (which.is_memory_transfer() || which.is_memory_fill())
+                        && module.as_int(body.operand(user, 3)) == Some(0) =>
+                {
+                    self.candidates[pointer.candidate as usize].has_bulk_access = true;
+                    (
+                        at == 1,
+                        module
+                            .as_int(body.operand(user, 2))
+                            .and_then(|length| length.try_into().ok()),
+                    )
+                }
+                _ => return None,
+            },
+            _ => return None,
+        };
+        let candidate = &mut self.candidates[pointer.candidate as usize];
+        candidate.is_read |= is_read;
+        candidate.is_irregular |= size
+            .is_none_or(|size: u64| size.saturating_add(pointer.offset.into()) > candidate.size);
+        Some(())
+    }
+
+    fn add_leaves(&mut self, module: &Module, whole: Slice) {
+        let candidate = &mut self.candidates[whole.candidate as usize];
+        if !candidate.can_split() {
+            return;
+        }
+        let Some(leaves) = self.leaves.of(module, whole.ty) else {
+            return candidate.is_irregular = true;
+        };
+        for &(offset, ty) in leaves.iter() {
+            let start = whole.start + offset as u32;
+            self.slices.push(Slice {
+                start,
+                end: start + module.store_size(ty) as u32,
+                ty,
+                ..whole
+            });
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! The standard pipelines.
+
+use crate::inline::{Inliner, callees_first};
+use crate::manager::{Function, Manager};
+use crate::sroa::Progress;
+use crate::{aggregates, globals, graph, loops, merging, parameters, spaces, sroa, threading};
+use ferrocast_combine::{Settings, simplify};
+use ferrocast_ir::{AttributeKind, Diagnostic, GlobalId, Module, Op};
+
+/// How often scalar replacement, threading and unrolling may each feed themselves.
+const MOST_ROUNDS: usize = 4;
+/// Inlining and unrolling together may add this many instructions for each of the input, and a
+/// fixed number more.
+const GROWTH_FACTOR: usize = 24;
+const GROWTH_ALLOWANCE: usize = 200_000;
+
+pub type Outcome<T = ()> = Result<T, Diagnostic>;
+
+pub fn growth_allowance(module: &Module) -> usize {
+    let size: usize = module
+        .globals()
+        .filter_map(|(_, global)| global.body())
+        .map(|body| body.size())
+        .sum();
+    GROWTH_ALLOWANCE + GROWTH_FACTOR * size
+}
+
+pub fn combine(f: &mut Function, lowers_addresses: bool) -> bool {
+    let settings = Settings {
+        lowers_addresses,
+        keeps_edges: !f.has_plain_edges(),
+    };
+    f.body.compact();
+    simplify(f.module, f.body, f.id, f.knowledge, settings)
+}
+
+impl Manager<'_> {
+    fn simplify(&mut self, id: GlobalId) -> Outcome<bool> {
+        self.on_function("simplify", id, |f| combine(f, f.knowledge.arch.is_gpu()))
+    }
+
+    /// Gives whether the last step changed the graph, which may let the simplifier do more.
+    fn clean(&mut self, id: GlobalId) -> Outcome<bool> {
+        for _ in 0..MOST_ROUNDS {
+            let mut progress = Progress::None;
+            self.on_function("sroa", id, |f| {
+                progress = sroa::run(f);
+                aggregates::split_phis(f) || progress != Progress::None
+            })?;
+            self.simplify(id)?;
+            if progress != Progress::Partial {
+                break;
+            }
+        }
+        self.on_function("simplifycfg", id, graph::run)
+    }
+
+    fn is_optimizable(&self, id: GlobalId) -> bool {
+        !self
+            .module
+            .attributes
+            .has_function(self.module[id].attributes, AttributeKind::OptNone)
+    }
+
+    fn indirect_calls(&self, id: GlobalId) -> usize {
+        let body = self.module[id].body().expect("a defined function");
+        body.instructions()
+            .filter(|&value| body[value].op == Op::Call && body.callee(value).is_local())
+            .count()
+    }
+
+    /// Gives, for each function, whether it has been cleaned.
+    pub fn inline(&mut self, only_forced: bool, cleans: bool) -> Outcome<Vec<bool>> {
+        let (mut inliner, mut is_clean) = (
+            Inliner::new(self.module, only_forced),
+            vec![false; self.module.global_count()],
+        );
+        let mut allowance = self.allowance;
+        for id in callees_first(self.module) {
+            self.on_function("inline", id, |f| inliner.run(f, &mut allowance))?;
+            let dissolves = self.inspect(id, |f| {
+                inliner.measure(f);
+                inliner.will_dissolve(f)
+            });
+            if cleans && !dissolves && self.is_optimizable(id) {
+                let indirect = self.indirect_calls(id);
+                self.clean(id)?;
+                if indirect > 0
+                    && self.indirect_calls(id) < indirect
+                    && self.on_function("inline", id, |f| inliner.run(f, &mut allowance))?
+                {
+                    self.clean(id)?;
+                }
+                self.inspect(id, |f| inliner.measure(f));
+                is_clean[id.index()] = true;
+            }
+        }
+        self.allowance = allowance;
+        self.on_module("globaldce", |module, _| globals::remove_unused(module))?;
+        Ok(is_clean)
+    }
+
+    fn restructure(&mut self, id: GlobalId, level: u8) -> Outcome {
+        for _ in 0..MOST_ROUNDS {
+            if !self.on_function("jump-threading", id, threading::run)? {
+                break;
+            }
+            self.simplify(id)?;
+            self.on_function("simplifycfg", id, graph::run)?;
+        }
+        let mut allowance = self.allowance;
+        for _ in 0..if level > 1 { MOST_ROUNDS } else { 0 } {
+            if !self.on_function("loop-unroll", id, |f| loops::unroll::run(f, &mut allowance))? {
+                break;
+            }
+            // The first round makes the indices constants, and the second splits what they index.
+            self.clean(id)?;
+            if self.on_function("sroa", id, |f| sroa::run(f) != Progress::None)? {
+                self.simplify(id)?;
+            }
+        }
+        self.allowance = allowance;
+        Ok(())
+    }
+
+    /// The passes that fit a function to its target.
+    fn finish(&mut self, id: GlobalId, mut is_stale: bool) -> Outcome {
+        let is_gpu = self.knowledge.arch.is_gpu();
+        if is_gpu {
+            self.on_function("mark-invariant-loads", id, parameters::mark_invariant_loads)?;
+            is_stale |= self.on_function("infer-address-spaces", id, spaces::run)?;
+        }
+        is_stale |= self.on_function("loop-rotate", id, loops::rotate::run)?;
+        if is_stale {
+            self.simplify(id)?;
+            self.on_function("simplifycfg", id, graph::run)?;
+        }
+        if self.on_function("licm", id, loops::hoist::run)? {
+            self.simplify(id)?;
+            self.on_function("simplifycfg", id, graph::run)?;
+        }
+        if is_gpu {
+            self.on_function("load-store-vectorizer", id, merging::run)?;
+        }
+        Ok(())
+    }
+
+    pub fn standard(&mut self, level: u8) -> Outcome {
+        if level == 0 {
+            return self.inline(true, false).map(drop);
+        }
+        self.on_module("globaldce", |module, _| globals::remove_unused(module))?;
+        let is_clean = self.inline(false, true)?;
+        for id in self.module.defined_functions() {
+            if self.is_optimizable(id) {
+                if !is_clean[id.index()] {
+                    self.clean(id)?;
+                }
+                self.restructure(id, level)?;
+                let has_branches = self.module[id]
+                    .body()
+                    .is_some_and(|body| body.blocks.len() > 1);
+                self.finish(id, has_branches)?;
+            }
+        }
+        self.on_module("globaldce", |module, _| globals::remove_unused(module))
+            .map(drop)
+    }
+
+    /// What makes code from IR that another optimizer has seen to; no function is inlined or lost.
+    pub fn before_code_generation(&mut self) -> Outcome {
+        for id in self.module.defined_functions() {
+            if self.is_optimizable(id) {
+                let is_stale = self.clean(id)?;
+                self.finish(id, is_stale)?;
+            }
+        }
+        Ok(())
+    }
+}

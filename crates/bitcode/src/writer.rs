@@ -15,7 +15,7 @@ mod types;
 
 use std::hash::Hash;
 
-use ferrocast_ir::{Diagnostic, GlobalId, Module, Symbol};
+use ferrocast_ir::{Diagnostic, GlobalId, Meta, Module, Symbol};
 use rustc_hash::FxHashMap;
 
 use crate::codes::{MAGIC, block, identification, module};
@@ -23,6 +23,23 @@ use stream::Stream;
 
 /// The bitcode of a module that has passed `ferrocast_ir::verify`.
 pub fn write(module: &Module) -> Result<Vec<u8>, Diagnostic> {
+    // LLVM would drop it too, but may fail on it first: nothing has ever checked it.
+    if !module.has_debug_version() && has_debug_info(module) {
+        let mut stripped = module.clone();
+        stripped.strip_debug_info();
+        return write_as_it_is(&stripped);
+    }
+    write_as_it_is(module)
+}
+
+fn has_debug_info(module: &Module) -> bool {
+    let mut bodies = module.globals().filter_map(|(_, global)| global.body());
+    let is_debug_node = |node| module.metadata.debug_kind(Meta(node)).is_some();
+    (0..module.metadata.count() as u32).any(is_debug_node)
+        || bodies.any(|body| body.instructions().any(|v| body[v].location.is_some()))
+}
+
+fn write_as_it_is(module: &Module) -> Result<Vec<u8>, Diagnostic> {
     let mut writer = Writer::new(module);
     writer.number_globals();
     writer.number_metadata();

@@ -305,7 +305,7 @@ impl Module {
             }
             (b"spirv.Padding" | b"dx.Padding", _, &[bytes]) => (u64::from(bytes) * 8, (1, 1)),
             (b"spirv.Type", _, &[_, size, align]) if size > 0 && align > 0 => {
-                let unit = self.layout.scalar_alignment(b'i', u64::from(align) * 8);
+                let unit = self.layout.scalar_alignment(b'i', align.into());
                 (u64::from(size) * 8, unit)
             }
             (b"spirv.Type" | b"llvm.test.vectorelement", ..) => (32, self.alignment(Type::I32)),

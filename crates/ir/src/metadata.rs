@@ -8,6 +8,7 @@
 mod import;
 mod kinds;
 pub mod schema;
+mod strip;
 
 use std::hash::BuildHasher;
 

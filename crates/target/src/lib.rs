@@ -57,7 +57,7 @@ pub fn default_layout(triple: &str) -> Option<&'static str> {
              -p8:128:128:128:48-p9:192:256:256:32-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128\
              -v192:256-v256:256-v512:512-v1024:1024-v2048:2048-n32:64-S32-A5-G1-ni:7:8:9"
         }
-        Arch::SpirvKernel if triple.starts_with("spirv32") || triple.starts_with("spir-") => {
+        Arch::SpirvKernel if triple.starts_with("spirv32") => {
             "e-p:32:32-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512\
              -v1024:1024-n8:16:32:64-G1"
         }

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use ferrocast_ir::{
-    Block, Const, ConstKind, Flags, GlobalId, Inst, Op, Type, TypeKind, Value, limits,
+    Block, Const, ConstKind, Constant, Flags, GlobalId, Inst, Op, Type, TypeKind, Value, limits,
 };
 use smallvec::SmallVec;
 
@@ -123,6 +123,11 @@ impl Reader<'_> {
             | (constant::RESIZING_SHUFFLE, &[_, first, second, mask]) => {
                 let mut parts = self.parts(&[first, second, mask], depth)?;
                 let inst = self.shuffle(self.type_of(parts[0]), parts[2])?;
+                if self.module.is_zero(parts[2].as_const().expect("a mask"))
+                    && let Some(lane) = self.inserted_first_lane(parts[0])
+                {
+                    return Ok(self.module.splat(inst.ty, lane).into());
+                }
                 parts.truncate(2);
                 (inst, parts)
             }
@@ -142,8 +147,21 @@ impl Reader<'_> {
         }
     }
 
+    /// What a constant `insertelement` puts in lane 0. Scalable splats are written through one.
+    fn inserted_first_lane(&self, vector: Value) -> Option<Const> {
+        let (module, vector) = (&self.module, vector.as_const()?);
+        let Constant { ty, kind } = module.constants[vector];
+        let is_insertion = matches!(kind, ConstKind::Expr { op: Op::InsertElement, .. });
+        let &[_, lane, index] = module.parts(vector) else {
+            return None;
+        };
+        let fits = module.constants[lane].ty == module.types.scalar(ty);
+        (is_insertion && fits && module.as_int(index.into()) == Some(0)).then_some(lane)
+    }
+
     fn expand(&mut self, mut inst: Inst, operands: &[Value], name: &'static str) -> Result<Value> {
         let Some(block) = self.locals.expansion_block else {
+            self.values.wanted_instruction = true;
             return fail(format!(
                 "`{}` is no longer a constant expression, and no instruction can stand here",
                 inst.op.name()

@@ -213,7 +213,7 @@ impl Reader<'_> {
     fn names(&mut self, mut scope: Scope, record: &mut Record) -> Result<()> {
         while let Some(code) = self.stream.next_record(&mut scope, record)? {
             let mut fields = record.fields();
-            let (number, symbol) = (fields.number()?, self.symbol(fields));
+            let (number, symbol) = (fields.number()?, self.name(&fields.text())?);
             if code == name::BLOCK {
                 let block = self.block(number)?;
                 self.locals.body[block].name = symbol;

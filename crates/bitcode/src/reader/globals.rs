@@ -126,7 +126,7 @@ impl Reader<'_> {
         let mut fields = Fields(&record.operands[if self.version >= 2 { 2 } else { 0 }..]);
 
         let name = super::fields::Text::from_slice(self.global_name(index));
-        let name = self.module.symbols.intern(name);
+        let name = self.name(&name)?;
         if self.module.global_named(name).is_some() {
             return malformed("two globals have one name");
         }

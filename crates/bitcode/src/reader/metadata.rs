@@ -160,7 +160,12 @@ impl Reader<'_> {
                 if is_local && self.locals.function.is_some() {
                     Numbered::Local(number, ty)
                 } else {
-                    let constant = self.constant(number.into())?;
+                    self.values.wanted_instruction = false;
+                    let constant = match self.constant(number.into()) {
+                        // Metadata only describes, so it can do without the value.
+                        Err(_) if self.values.wanted_instruction => self.module.poison(ty),
+                        constant => constant?,
+                    };
                     Numbered::Node(self.module.metadata.constant(constant))
                 }
             }

@@ -192,11 +192,15 @@ impl<'a> Reader<'a> {
     }
 
     fn comdat(&mut self, mut fields: Fields) -> Result<()> {
-        let name = (self.version >= 2).then(|| self.table_symbol(&mut fields));
+        let name = (self.version >= 2).then(|| self.table_string(&mut fields));
+        let name = name.transpose()?;
         let selection = fields.number()?.wrapping_sub(1);
         let comdat = Comdat {
             selection: *lookup(ComdatSelection::ALL, selection, "comdat selection")?,
-            name: name.unwrap_or_else(|| Ok(self.symbol(fields.counted()?)))?,
+            name: match name {
+                Some(name) => self.name(name)?,
+                None => self.name(&fields.counted()?.text())?,
+            },
         };
         self.module.comdats.push(comdat);
         Ok(())
@@ -204,6 +208,14 @@ impl<'a> Reader<'a> {
 
     pub(super) fn symbol(&mut self, characters: Fields) -> Symbol {
         self.module.symbols.intern(characters.text())
+    }
+
+    /// The name of a value, struct or comdat.
+    pub(super) fn name(&mut self, text: &[u8]) -> Result<Symbol> {
+        match text.contains(&0) {
+            true => malformed("a name contains a zero byte"),
+            false => Ok(self.module.symbols.intern(text)),
+        }
     }
 
     /// The part of the string table that an offset and a length name.

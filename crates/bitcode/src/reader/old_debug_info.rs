@@ -83,9 +83,9 @@ impl Reader<'_> {
                 vec![marks, tag, scope, entity, 0, name]
             }
             (DebugKind::Subprogram, _) if marks & 4 == 0 => self.old_subprogram(slot, record)?,
-            (DebugKind::Subprogram, _) if record.get(12).is_some_and(|f| f & OLD_MAIN != 0) => {
+            (DebugKind::Subprogram, _) if record.get(11).is_some_and(|f| f & OLD_MAIN != 0) => {
                 let mut moved = record.to_vec();
-                (moved[10], moved[12]) = (record[10] | MAIN, record[12] & !OLD_MAIN);
+                (moved[9], moved[11]) = (record[9] | MAIN, record[11] & !OLD_MAIN);
                 moved
             }
             (DebugKind::GlobalVariable, _) if version < 2 && record.len() >= 11 => {

@@ -91,7 +91,7 @@ impl Reader<'_> {
             let ty = match code {
                 ty::COUNT => continue,
                 ty::NAME => {
-                    name = self.symbol(fields);
+                    name = self.name(&fields.text())?;
                     continue;
                 }
                 ty::TYPED_POINTER => {

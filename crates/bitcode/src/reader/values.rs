@@ -25,6 +25,8 @@ pub(super) struct ValueTable {
     pub composite_operands: Vec<u64>,
     /// The slots of results that are used before their instruction.
     pub forward: FxHashMap<u32, Value>,
+    /// Set when a constant is refused only because no instruction can stand in for it.
+    pub wanted_instruction: bool,
 }
 
 impl ValueTable {
@@ -77,9 +79,9 @@ impl Reader<'_> {
     /// A value that has to stay a constant.
     pub(super) fn constant(&mut self, number: u64) -> Result<Const> {
         let block = self.locals.expansion_block.take();
-        let value = self.defined_value(number, 0)?;
+        let value = self.defined_value(number, 0);
         self.locals.expansion_block = block;
-        match value.as_const() {
+        match value?.as_const() {
             Some(constant) => Ok(constant),
             None => malformed("a constant is needed, but a local value is given"),
         }

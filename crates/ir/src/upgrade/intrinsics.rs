@@ -168,7 +168,7 @@ impl Upgrades {
             let Some(called) = fits.then(|| rewriter.rewrite(call, plan)).flatten() else {
                 return Err(Diagnostic::new(
                     inst.origin,
-                    "this call does not fit the old intrinsic that it names",
+                    "this call of an old intrinsic cannot be upgraded",
                 ));
             };
             if let Some(target) = called
@@ -281,7 +281,11 @@ pub(super) fn declare_from_calls(
 }
 
 fn name_for_call(module: &Module, written: &str, signature: Type) -> String {
-    if let Some(name) = current_name(module, written, signature) {
+    // Without a declaration, what stands in place of the suffixes does not matter.
+    let stem = [".f", ".d", ".ptr"]
+        .iter()
+        .find_map(|end| written.strip_suffix(end));
+    if let Some(name) = current_name(module, stem.unwrap_or(written), signature) {
         return name;
     }
     // Which types are overloaded is unknown here. LLVM finds the intrinsic by prefix and mends the rest.

@@ -19,6 +19,7 @@ fn positions(stem: &str) -> Option<&'static str> {
         ("masked", "expandload") | ("asin" | "acos" | "atan" | "atan2" | "sinh" | "cosh", "") => {
             "r"
         }
+        ("frameaddress" | "addressofreturnaddress" | "sponentry" | "vscale", "") => "r",
         ("masked", "compressstore") => "0",
         ("amdgcn", _) => match rest {
             "readlane" | "readfirstlane" | "writelane" | "permlane16" | "permlanex16"
@@ -34,6 +35,7 @@ fn positions(stem: &str) -> Option<&'static str> {
             }
             _ => return None,
         },
+        ("nvvm", "fabs" | "fabs.ftz" | "ex2.approx" | "ex2.approx.ftz") => "r",
         ("spv", "length" | "distance" | "normalize" | "frac" | "rsqrt" | "saturate") => "0",
         ("aarch64", "sve.fcvtzs" | "sve.fcvtzu" | "sve.scvtf" | "sve.ucvtf") => "r2",
         _ => return None,

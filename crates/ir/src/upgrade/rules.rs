@@ -28,7 +28,7 @@ pub(super) enum Rewrite {
     Atomic(RmwOp),
     Cast(Op),
     GlobalLoad,
-    /// The reader has turned every call into a debug record.
+    /// No call may be left: it has become a debug record, or has no upgrade.
     Gone,
 }
 
@@ -190,9 +190,10 @@ impl Old<'_> {
             (MemSet, 5) => (3, &[0]),
             (MaskedLoad | MaskedGather, 4) => (1, &[0]),
             (MaskedStore | MaskedScatter, 4) => (2, &[1]),
-            (Other, 2) if stem == "coro.end" => {
-                parameters.push(Type::TOKEN);
-                return self.call_named(Rewrite::Extend, stem, &[], result, &parameters);
+            (Other, 2) if stem == "coro.end" => return self.expand(Rewrite::Gone),
+            (Other, 2) if stem.starts_with("experimental.vector.partial.reduce.add") => {
+                let (stem, overloads) = ("vector.partial.reduce.add", [result, parameters[1]]);
+                return self.call_named(Rewrite::Rename, stem, &overloads, result, &parameters);
             }
             (Other, _) => {
                 let operation = stem
@@ -260,11 +261,7 @@ impl Old<'_> {
                 _,
             ) => {
                 let stem = format!("nvvm.{}", stem.rsplit_once('.')?.0);
-                let rewrite = match stem.starts_with("nvvm.ex2") {
-                    true => Rewrite::Rename,
-                    false => Rewrite::Call,
-                };
-                self.call_named(rewrite, &stem, &[result], result, &parameters)
+                self.call_named(Rewrite::Call, &stem, &[result], result, &parameters)
             }
             ("rotate.b32" | "rotate.b64", [_, _]) | ("swap.lo.hi.b64", [_]) => {
                 self.call(Rewrite::Rotate, FShl, result, &[result; 3])

@@ -67,7 +67,7 @@ impl Verifier<'_> {
             (Op::DebugRecord, _) => {
                 require!(
                     self.is_debug_record(inst, body.operands(value)) && !types.contains(&LABEL),
-                    "this debug record has the wrong operands"
+                    "this debug record has the wrong operands, or no location"
                 );
                 Ok(())
             }

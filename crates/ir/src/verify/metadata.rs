@@ -65,7 +65,7 @@ impl Verifier<'_> {
             _ if inst.has_argument_list() => values.iter().all(|v| v.as_meta().is_none()),
             _ => values.len() == 1,
         };
-        has_values && fixed.iter().enumerate().all(fits)
+        has_values && pool.is_node(inst.location) && fixed.iter().enumerate().all(fits)
     }
 
     pub(super) fn global_attachments(&mut self, global: &Global) -> Check {

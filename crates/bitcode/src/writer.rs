@@ -15,7 +15,7 @@ mod types;
 
 use std::hash::Hash;
 
-use ferrocast_ir::{Diagnostic, GlobalId, Meta, Module, Symbol};
+use ferrocast_ir::{Diagnostic, GlobalId, Meta, Module, Symbol, upgrade};
 use rustc_hash::FxHashMap;
 
 use crate::codes::{MAGIC, block, identification, module};
@@ -23,6 +23,7 @@ use stream::Stream;
 
 /// The bitcode of a module that has passed `ferrocast_ir::verify`.
 pub fn write(module: &Module) -> Result<Vec<u8>, Diagnostic> {
+    upgrade::refuse_old_objective_c(module)?;
     // LLVM would drop it too, but may fail on it first: nothing has ever checked it.
     if !module.has_debug_version() && has_debug_info(module) {
         let mut stripped = module.clone();

@@ -14,6 +14,7 @@ mod rules;
 
 pub use annotations::nvvm_annotations;
 pub use attributes::{argument_with_element_type, string_attributes};
+pub use bitcode::refuse_old_objective_c;
 use intrinsics::{Order, Upgrades};
 pub use layout::data_layout;
 

@@ -25,23 +25,23 @@ impl Names {
             .map(|entry| entry.0)
     }
 
-    /// The names of a debug-info vocabulary, and the largest number that it allows.
-    pub fn of(vocabulary: Vocabulary) -> (&'static Names, u64) {
+    /// The names of a debug-info vocabulary.
+    pub fn of(vocabulary: Vocabulary) -> &'static Names {
         match vocabulary {
-            Vocabulary::Tag => (&TAGS, 0xffff),
-            Vocabulary::Encoding => (&ENCODINGS, 0xff),
-            Vocabulary::Language => (&LANGUAGES, 0xffff),
-            Vocabulary::LanguageName => (&LANGUAGE_NAMES, 0xffff),
-            Vocabulary::Convention => (&CONVENTIONS, 0xff),
-            Vocabulary::Macro => (&MACROS, 0xff),
-            Vocabulary::Virtuality => (&VIRTUALITIES, 2),
-            Vocabulary::EnumKind => (&ENUM_KINDS, 1),
-            Vocabulary::Checksum => (&CHECKSUMS, 3),
-            Vocabulary::Emission => (&EMISSIONS, 3),
-            Vocabulary::NameTable => (&NAME_TABLES, 3),
-            Vocabulary::FixedPoint => (&FIXED_POINTS, 2),
-            Vocabulary::Flags => (&FLAGS, 0xffff_ffff),
-            Vocabulary::SubprogramFlags => (&SUBPROGRAM_FLAGS, 0xffff_ffff),
+            Vocabulary::Tag => &TAGS,
+            Vocabulary::Encoding => &ENCODINGS,
+            Vocabulary::Language => &LANGUAGES,
+            Vocabulary::LanguageName => &LANGUAGE_NAMES,
+            Vocabulary::Convention => &CONVENTIONS,
+            Vocabulary::Macro => &MACROS,
+            Vocabulary::Virtuality => &VIRTUALITIES,
+            Vocabulary::EnumKind => &ENUM_KINDS,
+            Vocabulary::Checksum => &CHECKSUMS,
+            Vocabulary::Emission => &EMISSIONS,
+            Vocabulary::NameTable => &NAME_TABLES,
+            Vocabulary::FixedPoint => &FIXED_POINTS,
+            Vocabulary::Flags => &FLAGS,
+            Vocabulary::SubprogramFlags => &SUBPROGRAM_FLAGS,
         }
     }
 }

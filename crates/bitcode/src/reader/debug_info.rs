@@ -1,11 +1,14 @@
 //! Debug nodes, read by their layouts.
 
 use ferrocast_ir::schema::{FieldType, MAX_FIELDS, Presence};
-use ferrocast_ir::{DebugKind, Meta, Shape, Type};
+use ferrocast_ir::{DebugKind, Meta, Shape, Symbol, Type};
 
 use super::fields::Fields;
 use super::{Reader, Result, malformed};
 use crate::debug_layouts::{LANGUAGE_IS_NAME, Layout, POINTER_AUTHENTICATION, SPECIAL};
+
+/// The kind of fixed-point type that has a numerator and a denominator.
+const RATIONAL: u64 = 2;
 
 /// A debug node that is being put together.
 pub(super) struct Node {
@@ -56,7 +59,12 @@ impl Reader<'_> {
                     node.operands[index] = self.number_node(number);
                 }
                 (Some(number), _) if field.ty.is_operand() => {
-                    node.operands[index] = self.metadata.optional(number)?;
+                    let operand = self.metadata.optional(number)?;
+                    // Only a file's source tells the empty string from none.
+                    let is_empty = self.module.metadata.as_string(operand) == Some(Symbol::EMPTY);
+                    if !is_empty || field.ty != FieldType::Text || field.name == "source" {
+                        node.operands[index] = operand;
+                    }
                 }
                 (Some(number), _) => node.numbers[index] = narrowed(field.ty, number),
                 (None, Presence::Default(number)) => node.numbers[index] = number.into(),
@@ -68,7 +76,7 @@ impl Reader<'_> {
         }
         self.special_fields(&mut node, layout, rest)?;
         let distinct = marks & 1 == 1
-            || kind == DebugKind::CompileUnit
+            || matches!(kind, DebugKind::CompileUnit | DebugKind::AssignId)
             || kind == DebugKind::Subprogram && *node.number("spFlags") & 8 != 0;
         self.check_fields(&node)?;
         let count = kind.fields().len();
@@ -79,11 +87,20 @@ impl Reader<'_> {
 
     /// What text makes sure of by its grammar.
     fn check_fields(&self, node: &Node) -> Result<()> {
-        for (field, &operand) in node.kind.fields().iter().zip(&node.operands) {
-            let is_text = self.module.metadata.as_string(operand).is_some();
-            let is_fine = match operand {
-                Meta::NONE => field.presence != Presence::NonNull,
-                _ => field.ty != FieldType::Text || is_text,
+        let (module, pool) = (&self.module, &self.module.metadata);
+        for (index, field) in node.kind.fields().iter().enumerate() {
+            let (operand, number) = (node.operands[index], node.numbers[index]);
+            let integer = pool
+                .as_const(operand)
+                .and_then(|c| module.as_signed(c.into()));
+            let is_fine = match field.ty {
+                FieldType::Named(names) => number <= names.largest(),
+                FieldType::OptionalNamed(names) => number <= names.largest() + 1,
+                FieldType::Unsigned(bits) => number <= u64::MAX >> (64 - bits),
+                _ if operand.is_none() => field.presence != Presence::NonNull,
+                FieldType::Text => pool.as_string(operand).is_some(),
+                FieldType::Bound if field.name == "count" => integer.is_none_or(|n| n >= -1),
+                _ => true,
             };
             if !is_fine {
                 let (kind, field) = (node.kind.name(), field.name);
@@ -117,7 +134,7 @@ impl Reader<'_> {
                 *node.operand("operands") = self.module.metadata.tuple(&elements);
             }
             DebugKind::Enumerator => *node.operand("value") = self.wide_node(first, tail)?,
-            DebugKind::FixedPointType => {
+            DebugKind::FixedPointType if *node.number("kind") == RATIONAL => {
                 for name in ["numerator", "denominator"] {
                     let sizes = tail.number()?;
                     let words = tail.take((sizes >> 32) as usize)?;

@@ -151,7 +151,13 @@ impl Reader<'_> {
     fn inserted_first_lane(&self, vector: Value) -> Option<Const> {
         let (module, vector) = (&self.module, vector.as_const()?);
         let Constant { ty, kind } = module.constants[vector];
-        let is_insertion = matches!(kind, ConstKind::Expr { op: Op::InsertElement, .. });
+        let is_insertion = matches!(
+            kind,
+            ConstKind::Expr {
+                op: Op::InsertElement,
+                ..
+            }
+        );
         let &[_, lane, index] = module.parts(vector) else {
             return None;
         };

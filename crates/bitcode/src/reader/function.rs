@@ -194,7 +194,7 @@ impl Reader<'_> {
 
     fn location(&mut self, mut fields: Fields) -> Result<Meta> {
         let (line, column) = (fields.number()? as u32, fields.number()?);
-        let scope = self.metadata.optional(fields.number()?)?;
+        let scope = self.metadata.node(fields.number()?.wrapping_sub(1))?;
         let inlined_at = self.metadata.optional(fields.number()?)?;
         let numbers = [
             line.into(),

@@ -243,7 +243,7 @@ impl Reader<'_> {
     }
 
     fn ordering_and_scope(&mut self, access: &mut Access, fields: &mut Fields) -> Result<()> {
-        access.ordering = fields.choice(&Ordering::ALL[..], "atomic ordering")?;
+        access.ordering = fields.choice(Ordering::ALL, "atomic ordering")?;
         if access.ordering == Ordering::NotAtomic {
             return malformed("an atomic operation has no ordering");
         }

@@ -75,7 +75,10 @@ impl Bits {
 fn module(items: impl IntoIterator<Item = Item>) -> Vec<u8> {
     let mut bits = Bits::default();
     bits.fixed(0xDEC0_4342, 32);
-    bits.item(&Block(8, [record(1, &[1])].into_iter().chain(items).collect()));
+    bits.item(&Block(
+        8,
+        [record(1, &[1])].into_iter().chain(items).collect(),
+    ));
     let byte = |bits: &[bool]| (bits.iter().rev()).fold(0, |byte, &bit| byte << 1 | u8::from(bit));
     bits.0.chunks(8).map(byte).collect()
 }
@@ -100,13 +103,20 @@ fn types() -> Item {
 /// The module of one function `@f` with these records.
 fn function(before: Vec<Item>, attributes: u64, body: Vec<Item>) -> Vec<u8> {
     let declaration = record(8, &[SIGNATURE, 0, 0, 0, attributes, 0, 0, 0]);
-    let rest = [declaration, Block(12, body), Block(14, vec![text(1, &[0], "f")])];
+    let rest = [
+        declaration,
+        Block(12, body),
+        Block(14, vec![text(1, &[0], "f")]),
+    ];
     module([types()].into_iter().chain(before).chain(rest))
 }
 
 fn refusal(bytes: &[u8]) -> String {
     let module = ferrocast_bitcode::read(bytes, ReadOptions::default());
-    module.and_then(|module| verify(&module)).unwrap_err().to_string()
+    module
+        .and_then(|module| verify(&module))
+        .unwrap_err()
+        .to_string()
 }
 
 #[test]
@@ -114,13 +124,22 @@ fn typed_pointers_give_their_types_to_attributes() {
     let (by_value, read_only, no_capture) = (3, 21, 11);
     let groups = vec![
         record(3, &[1, 1, 0, by_value, 0, no_capture]),
-        text(3, &[2, u32::MAX.into(), 0, read_only, 4], "no-frame-pointer-elim\0true\0"),
+        text(
+            3,
+            &[2, u32::MAX.into(), 0, read_only, 4],
+            "no-frame-pointer-elim\0true\0",
+        ),
     ];
     let lists = vec![record(2, &[1, 2])];
-    let assembly = [1, 1, b'x'.into(), 5].into_iter().chain(b"=r,*m".map(u64::from));
+    let assembly = [1, 1, b'x'.into(), 5]
+        .into_iter()
+        .chain(b"=r,*m".map(u64::from));
     let body = vec![
         record(1, &[1]),
-        Block(11, vec![record(1, &[ASSEMBLY]), Record(23, assembly.collect())]),
+        Block(
+            11,
+            vec![record(1, &[ASSEMBLY]), Record(23, assembly.collect())],
+        ),
         record(34, &[0, 1 << 15, SIGNATURE, 1, 2]),
         record(20, &[3, I32, 0, 0]),
         record(10, &RETURN_LAST),
@@ -155,7 +174,10 @@ fn old_debug_nodes_take_their_present_form() {
 !1 = !DICompositeType(tag: DW_TAG_structure_type, size: 32, identifier: "id")
 !2 = !DISubrange(count: 4, lowerBound: -3)
 "#;
-    assert_eq!(printed(&from_bitcode(&module([Block(15, nodes)]))), expected);
+    assert_eq!(
+        printed(&from_bitcode(&module([Block(15, nodes)]))),
+        expected
+    );
 }
 
 #[test]
@@ -163,13 +185,19 @@ fn counts_are_not_believed() {
     let huge = 1 << 40;
     let blocks = function(vec![], 0, vec![record(1, &[huge])]);
     let far_value = vec![record(1, &[1]), record(10, &[1 << 31, I32])];
-    let far_slot = vec![Block(10, vec![record(3, &[1, 1 << 31, 0, 9])]), Block(9, vec![record(2, &[1])])];
+    let far_slot = vec![
+        Block(10, vec![record(3, &[1, 1 << 31, 0, 9])]),
+        Block(9, vec![record(2, &[1])]),
+    ];
     for (file, cause) in [
         (module([Boast(huge)]), "longer than its block"),
         (blocks, "impossible number of blocks"),
         (function(vec![], 0, far_value), "used but never defined"),
         (function(far_slot, 1, vec![]), "exceeds the limit"),
-        (module([Block(15, vec![record(35, &[huge, 0])])]), "cut short"),
+        (
+            module([Block(15, vec![record(35, &[huge, 0])])]),
+            "cut short",
+        ),
         (module([Block(15, vec![record(3, &[huge])])]), "is unknown"),
     ] {
         assert!(refusal(&file).contains(cause), "{}", refusal(&file));
@@ -193,7 +221,11 @@ fn cycles_and_deep_nesting_are_refused() {
         module([Block(17, own_member)]),
         module(own_operand),
     ] {
-        assert!(refusal(&file).contains("limit of 256"), "{}", refusal(&file));
+        assert!(
+            refusal(&file).contains("limit of 256"),
+            "{}",
+            refusal(&file)
+        );
     }
 }
 
@@ -201,6 +233,9 @@ fn cycles_and_deep_nesting_are_refused() {
 fn a_refusal_names_the_function_and_the_byte() {
     let file = function(vec![], 0, vec![record(1, &[1]), record(99, &[])]);
     let message = refusal(&file);
-    assert!(message.starts_with("instruction record 99 is unknown"), "{message}");
+    assert!(
+        message.starts_with("instruction record 99 is unknown"),
+        "{message}"
+    );
     assert!(message.contains("in `@f`, near byte "), "{message}");
 }

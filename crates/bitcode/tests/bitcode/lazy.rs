@@ -29,7 +29,10 @@ fn both_kinds() -> [Vec<u8>; 2] {
 #[test]
 fn only_what_a_definition_uses_is_loaded() {
     for bytes in both_kinds() {
-        assert_eq!(names(&load(&bytes, "main")), ["head", "main", "peek", "second"]);
+        assert_eq!(
+            names(&load(&bytes, "main")),
+            ["head", "main", "peek", "second"]
+        );
         assert_eq!(names(&load(&bytes, "second")), ["head", "second"]);
     }
 }

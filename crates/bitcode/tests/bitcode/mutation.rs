@@ -17,7 +17,10 @@ impl Random {
 
 /// Both outcomes must be common, or the damage is too mild or too heavy to show anything.
 fn assert_mixed(accepted: usize, tried: usize) {
-    assert!((tried / 50..tried * 9 / 10).contains(&accepted), "{accepted} of {tried}");
+    assert!(
+        (tried / 50..tried * 9 / 10).contains(&accepted),
+        "{accepted} of {tried}"
+    );
 }
 
 #[test]
@@ -46,7 +49,11 @@ fn damaged_text_is_refused_or_survives() {
 fn damaged_bitcode_is_refused_or_survives() {
     let (mut random, mut accepted) = (Random(2), 0);
     let both = |(text, bytes): (&str, &[u8])| [written(&from_text(text)), bytes.to_vec()];
-    let files: Vec<_> = INPUTS.into_iter().flat_map(both).chain([LLVM_14.to_vec()]).collect();
+    let files: Vec<_> = INPUTS
+        .into_iter()
+        .flat_map(both)
+        .chain([LLVM_14.to_vec()])
+        .collect();
     for file in &files {
         for _ in 0..ROUNDS {
             let mut damaged = file.clone();

@@ -18,7 +18,10 @@ fn rewrite(module: &Module) {
     }
     let refused = |form: &str, error: Diagnostic| {
         let text = String::from_utf8_lossy(&text);
-        panic!("our own {form} is refused at {:?}: {error}\n{text}", error.origin)
+        panic!(
+            "our own {form} is refused at {:?}: {error}\n{text}",
+            error.origin
+        )
     };
     if let Err(error) = valid(ferrocast_text::read(&text, ReadOptions::default())) {
         refused("text", error);
@@ -32,13 +35,17 @@ fn rewrite(module: &Module) {
 
 /// Says whether the text is a valid module.
 pub fn text(source: &[u8]) -> bool {
-    valid(ferrocast_text::read(source, ReadOptions::default())).inspect(rewrite).is_ok()
+    valid(ferrocast_text::read(source, ReadOptions::default()))
+        .inspect(rewrite)
+        .is_ok()
 }
 
 /// Says whether the bitcode is a valid module. It is also read on demand, as a library is.
 pub fn bitcode(source: &[u8]) -> bool {
     let whole = ferrocast_bitcode::read(source, ReadOptions::default());
-    let names = whole.iter().flat_map(|module| module.globals().map(|(id, _)| module.name_of(id)));
+    let names = whole
+        .iter()
+        .flat_map(|module| module.globals().map(|(id, _)| module.name_of(id)));
     let part = LazyModule::open(source, ReadOptions::default()).and_then(|mut lazy| {
         for name in names.step_by(2).chain([&b"main"[..]]) {
             lazy.load(name)?;

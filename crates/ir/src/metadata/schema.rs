@@ -19,6 +19,20 @@ pub enum Vocabulary {
     SubprogramFlags,
 }
 
+impl Vocabulary {
+    /// The largest number that a field of this family may hold.
+    pub fn largest(self) -> u64 {
+        match self {
+            Self::EnumKind => 1,
+            Self::Virtuality | Self::FixedPoint => 2,
+            Self::Checksum | Self::Emission | Self::NameTable => 3,
+            Self::Encoding | Self::Convention | Self::Macro => 0xff,
+            Self::Tag | Self::Language | Self::LanguageName => 0xffff,
+            Self::Flags | Self::SubprogramFlags => 0xffff_ffff,
+        }
+    }
+}
+
 /// What a field holds. The first five are operands of the node, the others numbers.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum FieldType {

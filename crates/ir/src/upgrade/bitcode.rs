@@ -62,8 +62,8 @@ fn linker_options(module: &mut Module) {
     }
 }
 
-/// Its calls of the runtime would have to become intrinsics, and its markers change.
-fn refuse_old_objective_c(module: &Module) -> Result<(), Diagnostic> {
+/// In bitcode, its calls of the runtime stand for intrinsics and its markers for other markers.
+pub fn refuse_old_objective_c(module: &Module) -> Result<(), Diagnostic> {
     const MARKER: &[u8] = b"# marker for objc_retainAutoreleaseReturnValue";
     let is_marker = |index| match module.constants[crate::Const(index)].kind {
         ConstKind::InlineAsm(assembly) => module.symbols[assembly.text].ends_with(MARKER),

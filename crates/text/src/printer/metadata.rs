@@ -160,8 +160,8 @@ impl Printer<'_> {
             FieldType::Bool => self.text(if value == 0 { "false" } else { "true" }),
             FieldType::Signed => self.number(value as i64),
             FieldType::Optional => self.number(value - 1),
-            FieldType::Named(vocabulary) => self.named(Names::of(vocabulary).0, value),
-            FieldType::OptionalNamed(vocabulary) => self.named(Names::of(vocabulary).0, value - 1),
+            FieldType::Named(vocabulary) => self.named(Names::of(vocabulary), value),
+            FieldType::OptionalNamed(vocabulary) => self.named(Names::of(vocabulary), value - 1),
             FieldType::Flags(vocabulary) if value != 0 => self.debug_flags(vocabulary, value),
             _ => self.number(value),
         }
@@ -188,7 +188,7 @@ impl Printer<'_> {
                 .copied()
                 .find(|mask| mask & lowest != 0)
                 .unwrap_or(lowest);
-            self.named(Names::of(vocabulary).0, bits & mask);
+            self.named(Names::of(vocabulary), bits & mask);
             bits &= !mask;
             self.text_if(bits != 0, " | ");
         }

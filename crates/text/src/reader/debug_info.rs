@@ -202,7 +202,7 @@ impl Reader<'_> {
     }
 
     fn named_number(&mut self, vocabulary: Vocabulary) -> Result<u64> {
-        let (names, largest) = Names::of(vocabulary);
+        let (names, largest) = (Names::of(vocabulary), vocabulary.largest());
         if self.cursor.peek().is_ascii_digit() {
             return self.cursor.at_most(largest);
         }

@@ -30,6 +30,13 @@ impl Builder {
         match self.function.variables[number].holds {
             Holds::Data(ty) => {
                 let old = self.read(number);
+                // In a loop, an exchange makes phis that read each other.
+                let other = self.rng.usize(..self.function.variables.len());
+                if other != number && self.function.variables[other].holds == Holds::Data(ty) {
+                    let new = self.read(other);
+                    self.write(other, old);
+                    return self.write(number, new);
+                }
                 self.add_value(ty, old, None);
                 let value = self.operand(ty, 2);
                 self.write(number, value);

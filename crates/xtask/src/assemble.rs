@@ -15,7 +15,7 @@ use std::process::Command;
 pub struct Arguments {
     #[command(flatten)]
     selection: Selection,
-    /// Takes one in this many of the operation matrix
+    /// Takes one in this many of the operation matrix and of the rules' instances
     #[arg(long, default_value = "20")]
     stride: NonZero<usize>,
     /// The folder whose `.ll` files are assembled as well

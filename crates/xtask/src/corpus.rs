@@ -1,5 +1,6 @@
 //! Real kernels on seeded buffers: our PTX against LLVM's, and both against the interpreter.
 
+mod report;
 mod rounding;
 mod workloads;
 
@@ -9,11 +10,12 @@ use crate::compiler::{self, Job, Product};
 use crate::differential::{Arguments, Tally};
 use crate::llvm::Llvm;
 use crate::machine::{self, Run, Workload};
-use crate::manifest::{self, Entry, geometric_mean};
+use crate::manifest::{self, Entry};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ferrocast_emulate::{ErrorKind, Function, Program};
 use ferrocast_interp::{Byte, Cause, Interpreter};
 use ferrocast_ir::{GlobalId, Module};
+use report::{Agreement, Report, Table};
 use std::path::Path;
 
 const ATTEMPTS: usize = 60;
@@ -27,21 +29,6 @@ const TIMED_LAUNCHES: u32 = 20;
 struct Code {
     text: String,
     program: Program,
-}
-
-/// A kernel that ran and agreed.
-struct Agreement {
-    name: String,
-    /// Ours and LLVM's, at -O3.
-    costs: [u64; 2],
-    was_interpreted: bool,
-}
-
-#[derive(Default)]
-struct Report {
-    agreed: Vec<Agreement>,
-    /// Why each of the other kernels, or the whole file, did not run.
-    not_run: Vec<String>,
 }
 
 /// One spelling of a file, with what each compiler made of it.
@@ -65,12 +52,7 @@ pub fn run(arguments: &Arguments, folder: &Path, tally: &mut Tally) -> Result<()
         .iter_mut()
         .for_each(|entry| entry.name.insert_str(0, "corpus/"));
     entries.retain(|entry| entry.name.contains(&arguments.selection.pattern));
-    let unit = if arguments.device {
-        "nanoseconds"
-    } else {
-        "executed instructions"
-    };
-    let (mut kernel_ratios, mut file_ratios, mut idle_files) = (Vec::new(), Vec::new(), 0);
+    let mut table = Table::default();
     arguments.threads().run(
         entries.len(),
         |index| entries[index].name.clone(),
@@ -83,48 +65,17 @@ pub fn run(arguments: &Arguments, folder: &Path, tally: &mut Tally) -> Result<()
         |(subject, llvm), index| (index, check_file(&entries[index], arguments, subject, llvm)),
         |(index, report)| {
             let name = &entries[index].name;
-            let Report { agreed, not_run } = match report {
-                Ok(report) => report,
-                Err(error) => return tally.count(name, Err(error)),
-            };
-            not_run
-                .iter()
-                .for_each(|why| println!("NOT RUN {name}: {why}"));
-            let first = kernel_ratios.len();
-            for Agreement {
-                name: kernel,
-                costs: [ours, llvm],
-                was_interpreted,
-            } in &agreed
-            {
-                let (ratio, mark) = (
-                    *ours as f64 / *llvm as f64,
-                    if *was_interpreted { "interpreted" } else { "" },
-                );
-                println!("{name:56} {kernel:28.28} {ours:9} / {llvm:9} = {ratio:5.2}  {mark}");
-                kernel_ratios.push(ratio);
-            }
-            if agreed.is_empty() {
-                idle_files += 1;
-            } else {
-                file_ratios.push(geometric_mean(kernel_ratios[first..].iter().copied()));
-                tally.count(name, Ok(()));
+            match report.map(|report| table.add(name, &report)) {
+                Ok(false) => {}
+                outcome => tally.count(name, outcome.map(drop)),
             }
         },
     );
-    println!(
-        "corpus: {} of {} files run and agree, {idle_files} do not run",
-        file_ratios.len(),
-        entries.len()
-    );
-    if !file_ratios.is_empty() {
-        let kernels = kernel_ratios.len();
-        let [by_kernel, by_file] =
-            [kernel_ratios, file_ratios].map(|ratios| geometric_mean(ratios.into_iter()));
-        println!(
-            "{unit}, ours / LLVM's, geometric mean: {by_kernel:.3} over {kernels} kernels, {by_file:.3} by file"
-        );
-    }
+    let unit = match arguments.device {
+        true => "nanoseconds",
+        false => "executed instructions",
+    };
+    table.finish(unit, entries.len());
     Ok(())
 }
 

@@ -19,7 +19,7 @@ pub struct Arguments {
     target: String,
     #[command(flatten)]
     pub selection: Selection,
-    /// Takes one in this many of the operation matrix
+    /// Takes one in this many of the operation matrix and of the rules' instances
     #[arg(long, default_value = "1")]
     stride: NonZero<usize>,
     /// Also runs the real kernels of this folder, beside LLVM's code for them
@@ -274,6 +274,7 @@ mod tests {
         let kernels = Selection {
             seed: 7,
             count: 200,
+            instances: 10,
             cpus,
             pattern: pattern.to_owned(),
         }
@@ -294,6 +295,11 @@ mod tests {
     #[test]
     fn a_slice_of_the_matrix_passes() {
         assert_all_pass("matrix/");
+    }
+
+    #[test]
+    fn a_slice_of_the_rules_passes() {
+        assert_all_pass("rule/");
     }
 
     #[test]

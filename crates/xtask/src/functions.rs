@@ -17,7 +17,7 @@ const THREADS: usize = 64;
 /// The bytes behind each pointer argument.
 const POINTEE: usize = 128;
 /// With these, a function has right results that the interpreter cannot tell from wrong ones.
-const OPEN_ENDED: [&str; 17] = [
+const OPEN_ENDED: [&str; 16] = [
     "llvm.powi",
     "ptrtoint (",
     "ptrtoint ptr @",
@@ -27,7 +27,6 @@ const OPEN_ENDED: [&str; 17] = [
     " contract ",
     " arcp ",
     " afn ",
-    " nsz ",
     "fmuladd",
     "denormal-fp",
     "strictfp",

@@ -1,9 +1,11 @@
-//! The numbered list of generated kernels: the operation matrix, then the random ones.
+//! The numbered list of generated kernels: the operation matrix, instances of the rules, and random ones.
 
 use crate::case::Case;
 use crate::matrix::{self, Probe};
-use crate::random;
+use crate::{peepholes, random};
 use anyhow::Result;
+use ferrocast_rules::Rule;
+use std::sync::Arc;
 
 #[derive(clap::Args, Clone)]
 pub struct Selection {
@@ -13,6 +15,9 @@ pub struct Selection {
     /// How many random kernels
     #[arg(long, default_value_t = 1000)]
     pub count: usize,
+    /// How many instances of each of the optimizer's rules
+    #[arg(long, default_value_t = 4)]
+    pub instances: u64,
     /// The chips to compile for; each kernel draws one
     #[arg(
         long = "cpu",
@@ -27,6 +32,8 @@ pub struct Selection {
 
 enum Recipe {
     Matrix(Probe),
+    /// With the seed of this instance.
+    Rule(Arc<Rule>, u64),
     Random(usize),
 }
 
@@ -38,7 +45,7 @@ pub struct Kernel {
 }
 
 impl Selection {
-    /// Takes one in `stride` of the matrix.
+    /// Takes one in `stride` of the matrix and of the rules' instances.
     pub fn kernels(&self, stride: usize) -> Vec<Kernel> {
         let mut rng = fastrand::Rng::with_seed(self.seed);
         let probes = matrix::probes()
@@ -50,8 +57,25 @@ impl Selection {
                 Recipe::Random(number),
             )
         });
+        let mut instances = Vec::new();
+        for (index, rule) in ferrocast_rules::all()
+            .expect("the optimizer was built from them")
+            .into_iter()
+            .map(Arc::new)
+            .enumerate()
+        {
+            for number in 0..self.instances {
+                let name = format!(
+                    "rule/{}-{index}-{number}",
+                    rule.place.replace(".rules", "").replace(':', "-")
+                );
+                let seed =
+                    fastrand::Rng::with_seed(self.seed << 40 ^ number << 16 ^ index as u64).u64(..);
+                instances.push((name, Recipe::Rule(rule.clone(), seed)));
+            }
+        }
         let mut kernels = Vec::new();
-        for (name, recipe) in probes.chain(randoms) {
+        for (name, recipe) in probes.chain(instances).chain(randoms) {
             let cpu = self.cpus[rng.usize(..self.cpus.len())].clone();
             let is_drawn =
                 rng.u64(..).is_multiple_of(stride as u64) || matches!(recipe, Recipe::Random(_));
@@ -72,6 +96,7 @@ impl Kernel {
     pub fn case(&self) -> Result<Case> {
         match &self.recipe {
             Recipe::Matrix(probe) => Ok(probe.case(self.seed, &self.cpu)),
+            Recipe::Rule(rule, seed) => peepholes::case(rule, *seed, &self.cpu),
             Recipe::Random(number) => random::case(self.seed, *number, &self.cpu),
         }
     }

@@ -17,6 +17,7 @@ mod machine;
 mod manifest;
 mod matrix;
 mod parallel;
+mod peepholes;
 mod random;
 mod shrink;
 mod types;

@@ -20,16 +20,16 @@ pub fn approximate(
 
 fn transcendental(intrinsic: Intrinsic) -> Option<fn(f64) -> f64> {
     Some(match intrinsic {
-        Intrinsic::Sin => f64::sin,
-        Intrinsic::Cos => f64::cos,
-        Intrinsic::Tan => f64::tan,
-        Intrinsic::Tanh => f64::tanh,
-        Intrinsic::Exp => f64::exp,
-        Intrinsic::Exp2 => f64::exp2,
-        Intrinsic::Exp10 => |x| 10f64.powf(x),
-        Intrinsic::Log => f64::ln,
-        Intrinsic::Log2 => f64::log2,
-        Intrinsic::Log10 => f64::log10,
+        Intrinsic::Sin => libm::sin,
+        Intrinsic::Cos => libm::cos,
+        Intrinsic::Tan => libm::tan,
+        Intrinsic::Tanh => libm::tanh,
+        Intrinsic::Exp => libm::exp,
+        Intrinsic::Exp2 => libm::exp2,
+        Intrinsic::Exp10 => libm::exp10,
+        Intrinsic::Log => libm::log,
+        Intrinsic::Log2 => libm::log2,
+        Intrinsic::Log10 => libm::log10,
         _ => return None,
     })
 }
@@ -110,7 +110,9 @@ impl Interpreter<'_> {
             }
             Ldexp => float::scale(format, a, power()).depending_on(b),
             IsFpClass => Scalar::new(float::class(format, a) & b.low() as u32 != 0).depending_on(a),
-            Pow => approximate(format, a, |x| x.powf(float::to_host(format, b)))?.depending_on(b),
+            Pow => {
+                approximate(format, a, |x| libm::pow(x, float::to_host(format, b)))?.depending_on(b)
+            }
             PowI => approximate(format, a, |x| x.powi(power()))?.depending_on(b),
             _ => match transcendental(intrinsic) {
                 Some(function) => approximate(format, a, function)?,

@@ -259,11 +259,11 @@ impl<'m> Interpreter<'m> {
                 approximate(format, a, |x| if x > 0.0 { x.min(1.0) } else { 0.0 })?
             }
             ("rsqrt", [a]) => approximate(format, a, |x| 1.0 / x.sqrt())?,
-            ("ex2", [a]) => approximate(format, a, f64::exp2)?,
-            ("lg2", [a]) => approximate(format, a, f64::log2)?,
-            ("sin", [a]) => approximate(format, a, f64::sin)?,
-            ("cos", [a]) => approximate(format, a, f64::cos)?,
-            ("tanh", [a]) => approximate(format, a, f64::tanh)?,
+            ("ex2", [a]) => approximate(format, a, libm::exp2)?,
+            ("lg2", [a]) => approximate(format, a, libm::log2)?,
+            ("sin", [a]) => approximate(format, a, libm::sin)?,
+            ("cos", [a]) => approximate(format, a, libm::cos)?,
+            ("tanh", [a]) => approximate(format, a, libm::tanh)?,
             _ => return Ok(None),
         };
         Ok(Some(prepare(self.format(ty)?, result)))

@@ -179,7 +179,9 @@ impl Simplifier<'_> {
     /// Whether memory that holds a value of one type holds its bitcast to the other.
     fn have_same_bits(&self, a: Type, b: Type) -> bool {
         let is_number = |ty| {
-            crate::matching::Lanes::of(self.module, ty).bits % 8 == 0
+            crate::matching::Lanes::of(self.module, ty)
+                .bits
+                .is_multiple_of(8)
                 && crate::matching::Lanes::of(self.module, ty).bits != 0
         };
         let is_fixed = |ty| ferrocast_analysis::has_fixed_size(self.module, ty);

@@ -41,7 +41,7 @@ pub fn nvidia_chip(module: &Module, options: &Options) -> Result<Option<Chip>, D
 
 pub fn write(module: Module, options: &Options) -> Result<Vec<u8>, Diagnostic> {
     match options.emit {
-        Emit::LlvmIr => Ok(ferrocast_text::print(&module).into()),
+        Emit::LlvmIr => Ok(ferrocast_text::print(&module)),
         Emit::LlvmBitcode => ferrocast_bitcode::write(&module),
         Emit::Assembly => match nvidia_chip(&module, options)? {
             Some(chip) => ferrocast_ptx::generate(module, chip),

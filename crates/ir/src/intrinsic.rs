@@ -136,6 +136,16 @@ pub fn is_type_suffix(piece: &str) -> bool {
         .any(digit_after)
 }
 
+/// Whether `piece` spells one type exactly. Some stems end in pieces such as `i32f16` or `f4e`.
+pub fn is_one_type(piece: &str) -> bool {
+    let lane = piece.trim_start_matches("nx").strip_prefix('v');
+    let lane = lane.map_or(piece, |rest| {
+        rest.trim_start_matches(|c: char| c.is_ascii_digit())
+    });
+    let width = lane.trim_start_matches(|c: char| c.is_ascii_lowercase());
+    is_type_suffix(piece) && width.bytes().all(|byte| byte.is_ascii_digit())
+}
+
 impl Intrinsic {
     /// What a function of this name is; `None` if it is no intrinsic.
     pub fn of_function(name: &[u8]) -> Option<Self> {

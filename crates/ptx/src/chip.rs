@@ -101,6 +101,17 @@ impl Chip {
         self
     }
 
+    pub(crate) fn require_one_of(&self, what: &str, chips: &[&str]) -> Result<(), String> {
+        match chips.contains(&self.name) {
+            true => Ok(()),
+            false => Err(format!(
+                "{what} needs {}, not {}",
+                chips.join(" or "),
+                self.name
+            )),
+        }
+    }
+
     /// Checks that `what`, which came with this chip and PTX version, can be used.
     pub(crate) fn require(&mut self, what: &str, sm: u32, ptx: u32) -> Result<(), String> {
         if self.sm < sm {

@@ -1,16 +1,24 @@
 //! Finds the PTX instruction that an `llvm.nvvm` intrinsic stands for.
 
+mod image;
 mod matrix;
 mod table;
+mod tensor;
 
 use crate::Chip;
 use crate::function::{Class, float_suffix, space_suffix};
-use ferrocast_ir::{GlobalId, Module, Type, is_type_suffix};
+use ferrocast_ir::{GlobalId, Module, Type, is_one_type};
+use std::ops::Range;
 
 pub enum Part {
     Text(String),
     /// Results are numbered first, then arguments.
     Operand(usize),
+    /// So many of the parts that follow are left out where this constant operand is zero.
+    Optional {
+        flag: usize,
+        length: usize,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -24,6 +32,8 @@ pub struct Template {
     pub parts: Vec<Part>,
     pub results: Vec<Class>,
     pub parameters: Vec<Passing>,
+    /// A constant operand that must be zero on this chip, and the refusal if it is not.
+    pub forbidden: Option<(usize, String)>,
 }
 
 /// One form of an intrinsic, in the notation of [`table`].
@@ -32,6 +42,39 @@ struct Form {
     text: String,
     sm: u32,
     ptx: u32,
+    /// An operand that only chips with tensor memory allow to be other than zero.
+    block_group: Option<usize>,
+}
+
+impl Form {
+    fn new(signature: String, text: String, (sm, ptx): (u32, u32)) -> Self {
+        Self {
+            signature,
+            text,
+            sm,
+            ptx,
+            block_group: None,
+        }
+    }
+}
+
+/// Hands out the numbers of operands in order.
+struct Numbers(usize);
+
+impl Numbers {
+    fn take(&mut self, count: usize) -> Range<usize> {
+        self.0 += count;
+        self.0 - count..self.0
+    }
+
+    fn next(&mut self) -> usize {
+        self.take(1).start
+    }
+}
+
+fn list(operands: impl Iterator<Item = usize>) -> String {
+    let names: Vec<String> = operands.map(|at| format!("${at}")).collect();
+    format!("{{{}}}", names.join(", "))
 }
 
 /// Whether `name` fits `pattern`; if so, `chosen` gains what each group stands for.
@@ -45,7 +88,7 @@ fn fits<'p>(pattern: &'p str, name: &str, chosen: &mut Vec<&'p str>) -> bool {
         return name.is_empty()
             || name
                 .strip_prefix('.')
-                .is_some_and(|types| types.split('.').all(is_type_suffix));
+                .is_some_and(|types| types.split('.').all(is_one_type));
     };
     group.split('|').any(|choice| {
         let (spelling, meaning) = choice.split_once('=').unwrap_or((choice, choice));
@@ -56,25 +99,60 @@ fn fits<'p>(pattern: &'p str, name: &str, chosen: &mut Vec<&'p str>) -> bool {
     })
 }
 
-fn listed_forms(name: &str) -> impl Iterator<Item = Form> {
+/// What each group of `pattern` stands for in `name`, if that fits.
+fn choices<'p>(pattern: &'p str, name: &str) -> Option<Vec<&'p str>> {
+    let mut chosen = Vec::new();
+    fits(pattern, name, &mut chosen).then_some(chosen)
+}
+
+fn forms(name: &str, parameters: usize) -> impl Iterator<Item = Form> {
     let candidates = table::ROWS.iter().filter(|row| {
         row.0.starts_with('(') || row.0.as_bytes().first() == name.as_bytes().first()
     });
-    candidates.filter_map(move |&(pattern, signature, text, sm, ptx)| {
-        let mut chosen = Vec::new();
-        fits(pattern, name, &mut chosen).then(|| {
-            let fill = |text: String, (at, choice): (usize, &&str)| {
-                text.replace(&format!("<{}>", at + 1), choice)
-            };
-            let text = chosen.iter().enumerate().fold(text.to_owned(), fill);
-            Form {
-                signature: signature.to_owned(),
-                text,
-                sm,
-                ptx,
-            }
-        })
-    })
+    let listed = candidates.filter_map(move |&(pattern, signature, text, sm, ptx)| {
+        let fill = |text: String, (at, choice)| text.replace(&format!("<{}>", at + 1), choice);
+        let text = choices(pattern, name)?
+            .into_iter()
+            .enumerate()
+            .fold(text.to_owned(), fill);
+        Some(Form::new(signature.to_owned(), text, (sm, ptx)))
+    });
+    let computed = std::iter::once_with(move || {
+        matrix::form(name)
+            .or_else(|| image::form(name))
+            .or_else(|| tensor::form(name, parameters))
+    });
+    listed.chain(computed.flatten())
+}
+
+fn leading_number(text: &str) -> (Option<usize>, &str) {
+    let rest = text.trim_start_matches(|c: char| c.is_ascii_digit());
+    (text[..text.len() - rest.len()].parse().ok(), rest)
+}
+
+fn plain_parts(text: &str) -> Vec<Part> {
+    let mut pieces = text.split('$');
+    let mut parts = vec![Part::Text(pieces.next().unwrap_or_default().to_owned())];
+    for (operand, rest) in pieces.map(leading_number) {
+        parts.extend(operand.map(Part::Operand));
+        parts.push(Part::Text(rest.to_owned()));
+    }
+    parts
+}
+
+fn parts(text: &str) -> Option<Vec<Part>> {
+    let mut pieces = text.split('?');
+    let mut parts = plain_parts(pieces.next()?);
+    for (flag, rest) in pieces.map(leading_number) {
+        let (optional, rest) = rest.strip_prefix('(')?.split_once(')')?;
+        let optional = plain_parts(optional);
+        parts.push(Part::Optional {
+            flag: flag?,
+            length: optional.len(),
+        });
+        parts.extend(optional.into_iter().chain(plain_parts(rest)));
+    }
+    Some(parts)
 }
 
 impl Template {
@@ -95,15 +173,21 @@ impl Template {
         };
         let stem = name.strip_prefix("llvm.nvvm.").unwrap_or_default();
         let mut refusal = format!("the intrinsic `{name}` is not supported in PTX");
-        for form in listed_forms(stem).chain(matrix::form(stem, results.len(), parameters.len())) {
-            match Self::instantiate(module, &form, &results, parameters) {
-                Some(template) => {
-                    return chip
-                        .require(&format!("`{name}`"), form.sm, form.ptx)
-                        .map(|()| template);
-                }
-                None => refusal = format!("`{name}` is not supported with this type"),
+        for form in forms(stem, parameters.len()) {
+            let Some(mut template) = Self::instantiate(module, &form, &results, parameters) else {
+                refusal = format!("`{name}` is not supported with this type");
+                continue;
+            };
+            let what = format!("`{name}`");
+            chip.require(&what, form.sm, form.ptx)?;
+            if let Some((_, chips)) = table::SPECIFIC.iter().find(|row| form.text.contains(row.0)) {
+                chip.require_one_of(&what, chips)?;
             }
+            if let Some(operand) = form.block_group {
+                let allowed = chip.require_one_of("a group of blocks", table::WITH_TENSOR_MEMORY);
+                template.forbidden = allowed.err().map(|refusal| (operand, refusal));
+            }
+            return Ok(template);
         }
         Err(refusal)
     }
@@ -165,28 +249,14 @@ impl Template {
                 text = text.replace(hole, filler?);
             }
         }
-        let mut parts = Vec::new();
-        for (at, piece) in text.split('$').enumerate() {
-            let rest = if at == 0 {
-                piece
-            } else {
-                piece.trim_start_matches(|c: char| c.is_ascii_digit())
-            };
-            parts.extend(
-                piece[..piece.len() - rest.len()]
-                    .parse()
-                    .ok()
-                    .map(Part::Operand),
-            );
-            parts.push(Part::Text(rest.to_owned()));
-        }
         let passing = |code: u8| match code {
             b'n' => Passing::Literal,
             b'a' | b'A'..=b'Z' => Passing::Register,
             _ => Passing::Any,
         };
         Some(Self {
-            parts,
+            parts: parts(&text)?,
+            forbidden: None,
             results: results
                 .iter()
                 .filter_map(|&ty| Class::of(module, ty))

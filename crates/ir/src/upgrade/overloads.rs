@@ -3,7 +3,7 @@
 //! LLVM mends a name whose suffixes do not spell its overloaded types, and front ends rely on it.
 //! A name that is not known here passes through as it is.
 
-use crate::{Module, Type, is_type_suffix};
+use crate::{Module, Type, is_one_type};
 
 /// The overloaded types of `stem`: `r` is the result and a digit a parameter.
 fn positions(stem: &str) -> Option<&'static str> {
@@ -51,16 +51,6 @@ fn sampling_positions(stem: &str, count: usize) -> Option<Vec<usize>> {
     positions.extend((has("d") || has("cd")).then_some(first + usize::from(has("c"))));
     positions.extend(count.checked_sub(5)?..count - 2);
     Some(positions)
-}
-
-/// Whether `piece` spells one type exactly. Some stems end in pieces such as `i32f16`.
-fn is_one_type(piece: &str) -> bool {
-    let lane = piece.trim_start_matches("nx").strip_prefix('v');
-    let lane = lane.map_or(piece, |rest| {
-        rest.trim_start_matches(|c: char| c.is_ascii_digit())
-    });
-    let width = lane.trim_start_matches(|c: char| c.is_ascii_lowercase());
-    is_type_suffix(piece) && width.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 /// The name that the intrinsic written as `name` has with this signature, if that is known.

@@ -197,11 +197,18 @@ impl Writer<'_> {
                 }
             });
         }
+        let is_zero = |at: usize| operands[at] == Operand::Integer(0);
+        if let Some((_, refusal)) = template.forbidden.as_ref().filter(|it| !is_zero(it.0)) {
+            return self.refuse(refusal);
+        }
         self.out.put("\t");
-        for part in &template.parts {
+        let mut parts = template.parts.iter();
+        while let Some(part) = parts.next() {
             match part {
                 Part::Text(text) => _ = self.out.put(text),
                 Part::Operand(at) => self.print(operands[*at]),
+                Part::Optional { flag, length } if is_zero(*flag) => _ = parts.nth(length - 1),
+                Part::Optional { .. } => {}
             }
         }
         self.out.put(if self.out.0.ends_with(b"; }") {

@@ -11,6 +11,26 @@
 //! | `n` | a constant |
 //! | `a` | a pointer; `<s>` is the space of the first one |
 //! | `x` | one type for all; `<t>` `<b>` `<u>` `<i>` spell it as float, bits, unsigned, signed |
+//!
+//! In an instruction, `$2` is an operand, results first, and `?3(text)` is left out where the
+//! constant `$3` is zero.
+
+#[rustfmt::skip]
+pub const WITH_TENSOR_MEMORY: &[&str] = &[
+    "sm_100a", "sm_100f", "sm_101a", "sm_101f", "sm_103a", "sm_103f", "sm_110a", "sm_110f",
+];
+
+/// Parts of instructions that later chips do not inherit, and the chips that have them.
+#[rustfmt::skip]
+pub const SPECIFIC: &[(&str, &[&str])] = &[
+    ("wgmma.", &["sm_90a"]),
+    ("setmaxnreg.", &[
+        "sm_90a", "sm_100a", "sm_100f", "sm_101a", "sm_101f", "sm_103a", "sm_103f", "sm_110a",
+        "sm_110f", "sm_120a", "sm_120f", "sm_121a", "sm_121f",
+    ]),
+    (".tile::", WITH_TENSOR_MEMORY),
+    (".im2col::w", WITH_TENSOR_MEMORY),
+];
 
 #[rustfmt::skip]
 pub const ROWS: &[(&str, &str, &str, u32, u32)] = &[

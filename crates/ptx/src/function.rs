@@ -10,10 +10,12 @@ mod control;
 mod convert;
 mod float;
 mod integer;
+mod lifetimes;
 mod memory;
 mod operand;
 mod phis;
 mod tuples;
+mod webs;
 
 use crate::select::Form;
 use crate::signature::{write_heading, write_launch_bounds};
@@ -33,6 +35,7 @@ struct Writer<'a> {
     forms: &'a [Form],
     unit: &'a mut Unit,
     plan: &'a phis::Plan,
+    webs: &'a webs::Webs,
     out: Text,
     /// Declarations, and the constants that have to be in registers.
     prologue: Text,
@@ -86,6 +89,7 @@ pub fn write(
     }
     let keys = ["denormal-fp-math-f32", "denormal-fp-math"];
     let plan = phis::Plan::new(body);
+    let webs = webs::Webs::new(module, body, &plan);
     let mut writer = Writer {
         flushes: [&keys[..], &keys[1..]].map(|keys| flushes_subnormals(module, id, keys)),
         module,
@@ -94,6 +98,7 @@ pub fn write(
         forms,
         unit,
         plan: &plan,
+        webs: &webs,
         out: Text(Vec::with_capacity(body.size() * 48)),
         prologue: Text::default(),
         places: vec![None; body.value_count()],
@@ -101,7 +106,7 @@ pub fn write(
         members: Vec::new(),
         constants: FxHashMap::default(),
         unpacked: None,
-        register_counts: [0; 4],
+        register_counts: webs.register_counts,
         label_count: body.blocks.len() as u32,
         location: Meta::NONE,
         position: (0, 0, 0),

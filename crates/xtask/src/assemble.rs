@@ -57,9 +57,7 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
     let check = |index: usize| {
         let job = match index.checked_sub(examples.len()) {
             None => Job::of_text(&examples[index].1, ""),
-            Some(index) => kernels[index]
-                .case()
-                .map(|case| Job::of_text(&case.ir, &case.cpu))?,
+            Some(index) => kernels[index].case()?.ptx_job(),
         };
         let path = arguments
             .failures

@@ -7,6 +7,7 @@
 use crate::compare::{defined, describe, first_difference};
 use crate::compiler::{self, Compiler, Job, Product, catch_panic};
 use crate::machine::{self, Argument, Buffer, Gpu, Pointee, Workload};
+use crate::random::with_assembly;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ferrocast_emulate::Program;
 use ferrocast_interp::{Byte, Grid, Interpreter};
@@ -126,6 +127,10 @@ impl Case {
         };
         ensure!(!case.inputs.is_empty(), "no `; input:` line");
         Ok(case)
+    }
+
+    pub fn ptx_job(&self) -> Job {
+        Job::of_text(&with_assembly(&self.ir), &self.cpu)
     }
 
     fn workload(&self, module: &Module) -> Result<Workload> {
@@ -290,7 +295,10 @@ impl Trial {
     }
 
     pub fn compile(&self, subject: &mut Subject, stage: Stage) -> Result<String> {
-        let job = Job::of_text(&self.case.ir, &self.case.cpu);
+        let job = match stage {
+            Stage::OptimizedIr => Job::of_text(&self.case.ir, &self.case.cpu),
+            _ => self.case.ptx_job(),
+        };
         Ok(subject.compiler.compile(&job, stage.product())?.text)
     }
 

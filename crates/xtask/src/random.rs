@@ -4,6 +4,7 @@
 //! repeat operands and patterns, which is what sets off an optimizer's rewrites. Flags are put on
 //! freely, and those that do not hold on the kernel's input are taken off again.
 
+mod assembly;
 mod builder;
 mod calls;
 mod control;
@@ -16,6 +17,7 @@ use crate::case::Case;
 use crate::compiler::TRIPLE;
 use crate::types::{FLOATS, INTEGERS, LANE_COUNTS, Lane, Ty, pick};
 use anyhow::Result;
+pub use assembly::with_assembly;
 use builder::Builder;
 use fastrand::Rng;
 use ferrocast_ir::Origin;
@@ -33,7 +35,7 @@ const GUARDED: &str = " ; guarded";
 type Statement = fn(&mut Builder);
 
 /// Each kind of statement with its weight, and the percentage of kernels that have it.
-const STATEMENTS: [(Statement, usize, u32); 17] = [
+const STATEMENTS: [(Statement, usize, u32); 18] = [
     (Builder::compute, 8, 100),
     (Builder::assign, 5, 100),
     (Builder::observe_something, 2, 100),
@@ -49,6 +51,7 @@ const STATEMENTS: [(Statement, usize, u32); 17] = [
     (Builder::move_bytes, 1, 30),
     (Builder::update_atomically, 1, 20),
     (Builder::use_temporary, 1, 25),
+    (Builder::update_in_place, 8, 20),
     (Builder::call, 3, 100),
     (Builder::cooperate, 3, 100),
 ];
@@ -123,6 +126,7 @@ pub fn case(seed: u64, number: usize, cpu: &str) -> Result<Case> {
         ir += &builder.family();
     }
     ir += &builder.kernel();
+    ir += &assembly::stand_ins(&ir);
     let mut case = Case {
         ir,
         cpu: cpu.to_owned(),

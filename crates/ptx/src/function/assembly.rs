@@ -2,8 +2,9 @@
 
 use super::Writer;
 use super::operand::{Class, Operand};
+use super::phis::Copies;
 use super::tuples::Operands;
-use ferrocast_ir::{InlineAsm, Type, Value};
+use ferrocast_ir::{Body, ConstKind, InlineAsm, Module, Type, Value};
 use smallvec::SmallVec;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,31 +29,60 @@ fn constraint(code: &[u8]) -> Option<Constraint> {
     })
 }
 
-type Constraints = SmallVec<[Constraint; 16]>;
+pub struct Constraints {
+    /// Those of the outputs, and then those of the inputs.
+    all: SmallVec<[Constraint; 16]>,
+    pub outputs: usize,
+}
 
-/// The constraints of the outputs and then of the inputs, and how many are outputs.
-fn constraints(text: &[u8]) -> Result<(Constraints, usize), String> {
-    let (mut all, mut outputs) = (Constraints::new(), 0);
-    for whole in text
-        .split(|&byte| byte == b',')
-        .filter(|code| !matches!(code, [] | [b'~', ..]))
-    {
-        let code = match whole {
-            [b'=', b'&', code @ ..] | [b'=', code @ ..] => {
-                outputs += 1;
-                code
-            }
-            code => code,
-        };
-        let unknown = || {
-            format!(
-                "PTX has no inline assembly constraint `{}`",
-                String::from_utf8_lossy(whole)
-            )
-        };
-        all.push(constraint(code).ok_or_else(unknown)?);
+impl Constraints {
+    fn parse(text: &[u8]) -> Result<Self, String> {
+        let (mut all, mut outputs) = (SmallVec::new(), 0);
+        for whole in text
+            .split(|&byte| byte == b',')
+            .filter(|code| !matches!(code, [] | [b'~', ..]))
+        {
+            let code = match whole {
+                [b'=', b'&', code @ ..] | [b'=', code @ ..] => {
+                    outputs += 1;
+                    code
+                }
+                code => code,
+            };
+            let unknown = || {
+                format!(
+                    "PTX has no inline assembly constraint `{}`",
+                    String::from_utf8_lossy(whole)
+                )
+            };
+            all.push(constraint(code).ok_or_else(unknown)?);
+        }
+        Ok(Self { all, outputs })
     }
-    Ok((all, outputs))
+
+    /// `None` unless `call` is of inline assembly whose constraints fit its operands.
+    pub fn of_call(module: &Module, body: &Body, call: Value) -> Option<Self> {
+        let ConstKind::InlineAsm(assembly) = module.const_kind(body.callee(call))? else {
+            return None;
+        };
+        let parsed = Self::parse(&module.symbols[assembly.constraints]).ok()?;
+        let has_members = parsed.outputs < 2 || module.types.is_aggregate(body[call].ty);
+        let inputs = module.arguments(body, call).len();
+        (has_members && parsed.all.len() == parsed.outputs + inputs).then_some(parsed)
+    }
+
+    /// The output whose register this input is in.
+    pub fn tie_of(&self, input: usize) -> Option<usize> {
+        match *self.all.get(self.outputs + input)? {
+            Constraint::Tied(at) if at < self.outputs => Some(at),
+            _ => None,
+        }
+    }
+
+    /// Pairs of an output and an input.
+    pub fn ties(&self) -> impl Iterator<Item = (usize, usize)> {
+        (0..self.all.len() - self.outputs).filter_map(|input| Some((self.tie_of(input)?, input)))
+    }
 }
 
 impl Writer<'_> {
@@ -73,29 +103,41 @@ impl Writer<'_> {
         assembly: InlineAsm,
         arguments: &[Value],
     ) -> Result<(), String> {
-        let (constraints, outputs) = constraints(&self.module.symbols[assembly.constraints])?;
+        let Constraints {
+            all: constraints,
+            outputs,
+        } = Constraints::parse(&self.module.symbols[assembly.constraints])?;
         let mismatch =
             || "the constraints of this inline assembly do not fit its operands".to_owned();
         if constraints.len() != outputs + arguments.len() {
             return Err(mismatch());
         }
         let mut operands = Operands::with_capacity(constraints.len());
-        for &constraint in &constraints[..outputs] {
+        for (at, &constraint) in constraints[..outputs].iter().enumerate() {
             operands.push(match constraint {
-                Constraint::Register(class) => self.fresh(class).into(),
+                Constraint::Register(class) => {
+                    let shared = self.webs.output(value, at).filter(|it| it.0 == class);
+                    shared.unwrap_or_else(|| self.fresh(class)).into()
+                }
                 Constraint::Quad => self.quad(),
                 _ => return Err(mismatch()),
             });
         }
+        let mut copies = Copies::new();
         for (&constraint, &argument) in constraints[outputs..].iter().zip(arguments) {
-            let operand = match constraint {
-                Constraint::Tied(at) if at < outputs => {
-                    self.assembly_input(argument, constraints[at], Some(operands[at]))
-                }
-                _ => self.assembly_input(argument, constraint, None),
+            let (constraint, tied) = match constraint {
+                Constraint::Tied(at) if at < outputs => (constraints[at], Some(operands[at])),
+                _ => (constraint, None),
             };
-            operands.push(operand.ok_or_else(mismatch)?);
+            let input = self
+                .assembly_input(argument, constraint, tied)
+                .ok_or_else(mismatch)?;
+            if let Some(Operand::Register(target)) = tied.filter(|&tied| tied != input) {
+                copies.push((target, input));
+            }
+            operands.push(tied.unwrap_or(input));
         }
+        self.copy(copies);
         self.assembly_text(assembly, &operands)?;
         let ty = self.body[value].ty;
         let is_struct = self.module.types.is_aggregate(ty);
@@ -167,10 +209,7 @@ impl Writer<'_> {
             }
             _ => return None,
         };
-        if let (Some(tied), Constraint::Register(class)) = (tied, constraint) {
-            self.emit(&["mov", class.bits()], &[tied, operand]);
-        }
-        Some(tied.unwrap_or(operand))
+        Some(operand)
     }
 
     fn assembly_output(&mut self, output: Operand, ty: Type) -> Option<Operand> {

@@ -91,7 +91,8 @@ impl Writer<'_> {
         let condition = self.register(condition);
         let mut edges = targets.map(|to| (to, self.copies(from, to)));
         for (to, copies) in &mut edges {
-            let is_harmless = !copies.is_empty() && copies.iter().all(|copy| copy.0 != condition);
+            let is_free = |target| target != condition && !self.webs.owns(target);
+            let is_harmless = !copies.is_empty() && copies.iter().all(|copy| is_free(copy.0));
             if is_harmless
                 && !self.follows(from, *to)
                 && self.plan.copies_early(self.body, from, *to)

@@ -1,7 +1,8 @@
 //! Turns phis into copies on the edges, and spares the copies that it can.
 //!
 //! Each phi has a register. It is dead wherever the phi's block does not dominate, so a forward
-//! edge may write it at any time; a back edge only after its last use.
+//! edge may write it at any time; a back edge only after its last use. The register of a web is
+//! shared, so it is written only on the edge itself, and never lent.
 
 use super::Writer;
 use super::operand::{Operand, Register};
@@ -16,6 +17,8 @@ pub struct Plan {
     pub cfg: Cfg,
     pub loops: Loops,
     pub uses: Vec<u32>,
+    /// In the order in which they are written.
+    pub calls: Vec<Value>,
     /// By the source of the edge, in the order in which the targets are laid out.
     inputs: Groups<Input>,
     /// Instructions are numbered in the order in which they are written.
@@ -25,7 +28,7 @@ pub struct Plan {
 }
 
 /// Whether the result may be an operand's register under another name.
-fn may_alias(op: Op) -> bool {
+pub fn may_alias(op: Op) -> bool {
     op.is_cast() || (Op::Freeze..=Op::InsertValue).contains(&op)
 }
 
@@ -34,9 +37,12 @@ impl Plan {
         let cfg = Cfg::new(body);
         let loops = Loops::new(body, &cfg, &Dominators::new(&cfg));
         let in_order = || loops.layout.iter().flat_map(|&block| &body[block].insts);
-        let mut positions = vec![0; body.value_count()];
+        let (mut positions, mut calls) = (vec![0; body.value_count()], Vec::new());
         for (position, value) in (1..).zip(in_order()) {
             positions[value.index()] = position;
+            if body[*value].op == Op::Call {
+                calls.push(*value);
+            }
         }
         let (mut inputs, mut last_uses) = (Vec::new(), vec![0; body.value_count()]);
         let read = |last_uses: &mut [u32], value: Value, position: u32| {
@@ -78,11 +84,17 @@ impl Plan {
         Self {
             inputs: Groups::new(body.blocks.len(), &inputs),
             uses: body.use_counts(),
+            calls,
             cfg,
             loops,
             positions,
             last_uses,
         }
+    }
+
+    /// Zero for a value that is not written.
+    pub fn position(&self, value: Value) -> u32 {
+        self.positions[value.index()]
     }
 
     fn inputs(&self, from: Block, to: Block) -> &[Input] {
@@ -125,6 +137,9 @@ impl Writer<'_> {
     /// Gives each phi a register, and lends it to the inputs that can be computed there.
     pub(super) fn assign_phis(&mut self) -> Result<(), Diagnostic> {
         let (plan, body) = (self.plan, self.body);
+        for (place, register) in self.places.iter_mut().zip(self.webs.registers()) {
+            *place = register.map(Operand::from);
+        }
         for &block in &plan.loops.layout {
             for &phi in body.phis(block) {
                 self.result(phi);
@@ -147,6 +162,7 @@ impl Writer<'_> {
                 if is_free
                     && (ends[0]..ends[1]).contains(&position)
                     && self.places[input.index()].is_none()
+                    && !self.webs.holds(phi)
                 {
                     self.places[input.index()] = self.places[phi.index()];
                 }

@@ -26,8 +26,16 @@ use ferrocast_ir::{Diagnostic, Module, Origin};
 
 /// Writes a verified module as PTX, using up its function bodies.
 pub fn generate(mut module: Module, chip: Chip) -> Result<Vec<u8>, Diagnostic> {
-    if module.layout.big_endian || !matches!(module.layout.pointer(0).bits, 32 | 64) {
-        let message = "PTX needs a little-endian data layout with 32-bit or 64-bit pointers";
+    let bits = if module.triple.starts_with("nvptx64") {
+        64
+    } else {
+        32
+    };
+    if module.layout.big_endian || module.layout.pointer(0).bits != bits {
+        let message = format!(
+            "`{}` needs a little-endian data layout with {bits}-bit pointers",
+            module.triple
+        );
         return Err(Diagnostic::new(Origin::UNKNOWN, message));
     }
     let knowledge = Knowledge::new(&module);

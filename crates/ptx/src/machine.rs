@@ -77,7 +77,11 @@ impl Machine for Chip {
                 Type::I16 | Type::I32 | Type::I64 | Type::HALF | Type::FLOAT | Type::DOUBLE
             )
         };
-        is_plain(from) && is_plain(to) || (from, to) == (Type::FLOAT, Type::BFLOAT) && self.sm >= 80
+        match (from, to) {
+            (Type::FLOAT, Type::BFLOAT) => self.sm >= 80,
+            (Type::BFLOAT, Type::FLOAT) => self.sm >= 80 && self.ptx >= 71,
+            _ => is_plain(from) && is_plain(to),
+        }
     }
 
     fn has_atomic(&self, operation: Option<RmwOp>, ty: Type) -> bool {

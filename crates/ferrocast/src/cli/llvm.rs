@@ -30,9 +30,12 @@ Usage: opt [INPUT] [OPTION]...
 const LLC_HELP: &str = "\
 Usage: llc [INPUT] [OPTION]...
 
+As in LLVM, the target's data layout replaces the module's.
+
   -O0 to -O3             default: -O2
   -march=ARCH            replaces the first part of the triple
   -filetype=asm|null
+  -nvptx-short-ptr       32-bit pointers to shared, constant and local memory
 ";
 
 const SHARED_HELP: &str = "  -o OUT                 `-` is standard output
@@ -43,6 +46,9 @@ const SHARED_HELP: &str = "  -o OUT                 `-` is standard output
 
 Flags take one dash or two, and `=value` or a separate value.
 ";
+
+const SHORT_POINTERS: &str = "e-p3:32:32-p4:32:32-p5:32:32-p6:32:32-p7:32:32\
+    -i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64";
 
 /// Flags that choose among LLVM's internals or ask for checks that are always made.
 const WITHOUT_EFFECT: [&str; 10] = [
@@ -160,6 +166,9 @@ impl Request {
                     )));
                 }
             },
+            (Tool::Llc, "nvptx-short-ptr") => {
+                self.options.data_layout = switch(parser)?.then(|| SHORT_POINTERS.to_owned())
+            }
             (Tool::Llc, "stop-after") => {
                 let message = format!(
                     "there is no stage `{}`: PTX is written straight from the IR",
@@ -193,6 +202,10 @@ impl Request {
             let triple = self.options.target.unwrap_or_default();
             self.options.target =
                 Some(arch.replace('-', "_") + triple.find('-').map_or("", |dash| &triple[dash..]));
+        }
+        if tool == Tool::Llc {
+            // An empty layout stands for the target's.
+            self.options.data_layout.get_or_insert_default();
         }
         self.options.emit = match tool {
             Tool::Llc => Emit::Assembly,

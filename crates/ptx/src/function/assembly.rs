@@ -132,7 +132,9 @@ impl Writer<'_> {
             let input = self
                 .assembly_input(argument, constraint, tied)
                 .ok_or_else(mismatch)?;
-            if let Some(Operand::Register(target)) = tied.filter(|&tied| tied != input) {
+            if let Some(Operand::Register(target)) = tied.filter(|&tied| tied != input)
+                && !self.module.is_undefined(argument)
+            {
                 copies.push((target, input));
             }
             operands.push(tied.unwrap_or(input));

@@ -90,6 +90,7 @@ impl Writer<'_> {
     fn branch(&mut self, from: Block, condition: Value, targets: [Block; 2]) {
         let condition = self.register(condition);
         let mut edges = targets.map(|to| (to, self.copies(from, to)));
+        self.start_webs_early(from, &mut edges);
         for (to, copies) in &mut edges {
             let is_free = |target| target != condition && !self.webs.owns(target);
             let is_harmless = !copies.is_empty() && copies.iter().all(|copy| is_free(copy.0));

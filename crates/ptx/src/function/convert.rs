@@ -28,6 +28,7 @@ impl Writer<'_> {
                     self.float_suffix(from),
                 ]
             }
+            Op::FpExt if from == Type::BFLOAT => ["cvt", "", ".f32", ".bf16"],
             Op::FpExt => ["cvt", flush, self.float_suffix(to), self.float_suffix(from)],
             Op::FpToSi | Op::FpToUi => [
                 "cvt.rzi",

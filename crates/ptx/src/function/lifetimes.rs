@@ -19,6 +19,11 @@ pub type Node = usize;
 /// The last point of each stretch by its first. Stretches do not overlap.
 pub type Lifetime = BTreeMap<u32, u32>;
 
+pub fn overlaps(lifetime: &Lifetime, first: u32, last: u32) -> bool {
+    let before = lifetime.range(..=last).next_back();
+    before.is_some_and(|(_, &end)| end >= first)
+}
+
 /// The first node of each inline assembly that gives a struct.
 #[derive(Default)]
 pub struct Outputs(FxHashMap<Value, Node>);
@@ -223,12 +228,9 @@ impl<'a> Lifetimes<'a> {
     }
 
     pub fn may_overlap(&self, small: &Lifetime, large: &Lifetime) -> bool {
-        let overlaps = |(first, last): (&u32, &u32)| {
-            large
-                .range(..=last)
-                .next_back()
-                .is_some_and(|other| other.1 >= first)
-        };
-        self.spend(small.len()).is_none() || small.iter().any(overlaps)
+        self.spend(small.len()).is_none()
+            || small
+                .iter()
+                .any(|(&first, &last)| overlaps(large, first, last))
     }
 }

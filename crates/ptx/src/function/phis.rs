@@ -2,12 +2,13 @@
 //!
 //! Each phi has a register. It is dead wherever the phi's block does not dominate, so a forward
 //! edge may write it at any time; a back edge only after its last use. The register of a web is
-//! shared, so it is written only on the edge itself, and never lent.
+//! shared, so it is never lent, and is written early only where it is known to be idle.
 
 use super::Writer;
 use super::operand::{Operand, Register};
 use ferrocast_analysis::Loops;
 use ferrocast_ir::{Block, Body, Cfg, Diagnostic, Dominators, Groups, Op, Value};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 /// A phi's block, the phi, and what it gets on some edge.
@@ -186,6 +187,30 @@ impl Writer<'_> {
             }
         }
         copies
+    }
+
+    /// Puts constants into webs before a branch. On the way around a loop of `wgmma`, `ptxas`
+    /// would take them for writes to accumulators in flight.
+    pub(super) fn start_webs_early(&mut self, from: Block, edges: &mut [(Block, Copies); 2]) {
+        let (end, mut written) = (
+            self.plan.position(self.body.terminator(from)),
+            FxHashMap::default(),
+        );
+        for (to, copies) in edges.iter_mut().filter(|edge| !edge.1.is_empty()) {
+            let stays = self.plan.goes_forward_within_loop(from, *to);
+            copies.retain(|&mut (target, source)| {
+                let is_constant = matches!(source, Operand::Integer(_));
+                if stays
+                    && is_constant
+                    && !written.contains_key(&target)
+                    && self.webs.is_idle(target, end)
+                {
+                    self.emit(&["mov", target.0.bits()], &[target.into(), source]);
+                    written.insert(target, source);
+                }
+                written.get(&target) != Some(&source)
+            });
+        }
     }
 
     /// Makes the copies as if all at once.

@@ -5,7 +5,7 @@
 //! touches an accumulator that is in flight.
 
 use super::assembly::Constraints;
-use super::lifetimes::{Lifetime, Lifetimes, Node, Outputs};
+use super::lifetimes::{Lifetime, Lifetimes, Node, Outputs, overlaps};
 use super::operand::{Class, Register};
 use super::phis::Plan;
 use ferrocast_ir::{Body, Module, Value};
@@ -16,6 +16,7 @@ pub struct Webs {
     outputs: Outputs,
     /// By node.
     registers: Vec<Option<Register>>,
+    lifetimes: FxHashMap<Register, Lifetime>,
     /// Webs have the first registers of each class.
     pub register_counts: [u32; 4],
 }
@@ -62,6 +63,12 @@ impl Webs {
         self.registers
             .get(value.index())
             .is_some_and(Option::is_some)
+    }
+
+    /// Whether `register` is a web's, and nothing in it is needed at this position.
+    pub fn is_idle(&self, register: Register, position: u32) -> bool {
+        let lifetime = self.lifetimes.get(&register);
+        lifetime.is_some_and(|lifetime| !overlaps(lifetime, 2 * position, 2 * position + 1))
     }
 
     pub fn owns(&self, register: Register) -> bool {
@@ -154,6 +161,8 @@ impl Forest<'_> {
                 (webs.registers[node], webs.registers[root]) = (register, register);
             }
         }
+        let with_register = |(root, lifetime): (Node, _)| Some((webs.registers[root]?, lifetime));
+        webs.lifetimes = self.known.into_iter().filter_map(with_register).collect();
         webs.outputs = self.lifetimes.outputs;
         webs
     }

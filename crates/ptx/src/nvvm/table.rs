@@ -116,6 +116,8 @@ pub const ROWS: &[(&str, &str, &str, u32, u32)] = &[
     ("fsh(l|r).clamp", "r:rrr", "shf.<1>.clamp.b32 $0, $2, $1, $3", 32, 0),
     ("bmsk.(wrap|clamp)", "r:rr", "bmsk.<1>.b32 $0, $1, $2", 70, 76),
     ("(sext=s|zext=u).(wrap|clamp)", "r:rr", "szext.<2>.<1>32 $0, $1, $2", 70, 76),
+    ("flo.s", "r:xn", "bfind?2(.shiftamt)<i> $0, $1", 0, 0),
+    ("flo.u", "r:xn", "bfind?2(.shiftamt)<u> $0, $1", 0, 0),
     ("fns", "r:rrr", "fns.b32 $0, $1, $2, $3", 30, 60),
     ("idp4a.(s|u).(s|u)", "r:rrr", "dp4a.<1>32.<2>32 $0, $1, $2, $3", 61, 50),
 

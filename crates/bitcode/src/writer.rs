@@ -151,8 +151,16 @@ impl<'m> Writer<'m> {
         file.record(module::VERSION, &[2]);
         self.types.write(module, &self.pools, &mut file);
         self.attributes.write(&mut file);
-        // LLVM infers a missing layout from the triple only when it reads text.
-        let layout = [&module.layout.text, module.layout.implied].concat();
+        // LLVM infers a missing layout from the triple, but would upgrade these to just `G1`.
+        let is_upgraded = ["amdgcn", "spir"]
+            .iter()
+            .any(|start| module.triple.starts_with(start));
+        let implied = if is_upgraded {
+            module.layout.implied
+        } else {
+            ""
+        };
+        let layout = [&module.layout.text, implied].concat();
         for (code, text) in [
             (module::TRIPLE, module.triple.as_bytes()),
             (module::LAYOUT, layout.as_bytes()),

@@ -48,6 +48,8 @@ struct Reader<'a> {
     metadata: metadata::MetadataScope,
     groups: attributes::Groups,
     locals: locals::LocalScope<'a>,
+    /// The lines of `module asm` so far.
+    assembly: Vec<u8>,
     /// How deep types, constants and inline metadata are nested at the cursor.
     depth: usize,
     /// The operands of the instruction being read.
@@ -69,6 +71,7 @@ impl<'a> Reader<'a> {
             metadata: Default::default(),
             groups: Default::default(),
             locals: Default::default(),
+            assembly: Vec::new(),
             depth: 0,
             operands: Vec::new(),
             type_stack: Vec::new(),
@@ -82,6 +85,7 @@ impl<'a> Reader<'a> {
         while !self.cursor.at_end() {
             self.entity()?;
         }
+        self.module.assembly = self.module.symbols.intern(&self.assembly);
         self.finish_types()?;
         self.finish_globals()?;
         self.finish_metadata()?;
@@ -139,15 +143,12 @@ impl<'a> Reader<'a> {
     }
 
     fn module_assembly(&mut self) -> Result<()> {
-        let mut text = self.module.symbols[self.module.assembly].to_vec();
-        while self.cursor.eat_word("module") {
-            self.cursor.expect_word("asm")?;
-            text.extend_from_slice(&self.cursor.string()?);
-            if text.last().is_some_and(|&last| last != b'\n') {
-                text.push(b'\n');
-            }
+        self.cursor.expect_word("module")?;
+        self.cursor.expect_word("asm")?;
+        self.assembly.extend_from_slice(&self.cursor.string()?);
+        if self.assembly.last().is_some_and(|&last| last != b'\n') {
+            self.assembly.push(b'\n');
         }
-        self.module.assembly = self.module.symbols.intern(text);
         Ok(())
     }
 

@@ -53,6 +53,13 @@ fn sampling_positions(stem: &str, count: usize) -> Option<Vec<usize>> {
     Some(positions)
 }
 
+/// Such a stem ends in the type of the inputs' elements, which looks like a suffix. Its true
+/// suffixes begin with a vector.
+fn matrix_stem(name: &str) -> Option<&str> {
+    let stem = name.strip_prefix("llvm.")?;
+    Some(stem.split_once(".v").map_or(stem, |parts| parts.0))
+}
+
 /// The name that the intrinsic written as `name` has with this signature, if that is known.
 pub(super) fn overloaded_name(module: &Module, name: &str, signature: Type) -> Option<String> {
     let mut stem = name.strip_prefix("llvm.")?;
@@ -66,14 +73,11 @@ pub(super) fn overloaded_name(module: &Module, name: &str, signature: Type) -> O
     let positions = if starts(&["amdgcn.image.sample.", "amdgcn.image.gather4."]) {
         sampling_positions(stem, types.len() - 1)?
     } else if starts(&["amdgcn.swmmac."]) && types.len() == 5 {
-        // The stem ends in the type of the inputs' elements, which looks like a suffix.
-        let pieces = 2 + stem.split('.').count().min(4);
-        let length = name.split('.').take(pieces).map(|piece| piece.len() + 1);
-        stem = name.get("llvm.".len()..length.sum::<usize>() - 1)?;
-        if !stem.ends_with("f16") {
-            return None;
-        }
+        stem = matrix_stem(name).filter(|stem| stem.ends_with("f16"))?;
         vec![0, 1, 2, 4]
+    } else if starts(&["amdgcn.wmma."]) && stem.contains(".16x16x16") {
+        stem = matrix_stem(name)?;
+        vec![0, 1 + usize::from(types.get(1) == Some(&Type::I1))]
     } else {
         let position = |letter: char| letter.to_digit(10).map_or(0, |index| index as usize + 1);
         positions(stem)?.chars().map(position).collect()

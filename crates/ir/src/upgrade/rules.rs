@@ -190,6 +190,16 @@ impl Old<'_> {
             (MemSet, 5) => (3, &[0]),
             (MaskedLoad | MaskedGather, 4) => (1, &[0]),
             (MaskedStore | MaskedScatter, 4) => (2, &[1]),
+            (Other, 4)
+                if stem.starts_with("var.annotation") || stem.starts_with("ptr.annotation") =>
+            {
+                let (stem, overloads) = (
+                    &stem[.."var.annotation".len()],
+                    [parameters[0], parameters[1]],
+                );
+                parameters.push(parameters[1]);
+                return self.call_named(Rewrite::Extend, stem, &overloads, result, &parameters);
+            }
             (Other, 2) if stem == "coro.end" => return self.expand(Rewrite::Gone),
             (Other, 2) if stem.starts_with("experimental.vector.partial.reduce.add") => {
                 let (stem, overloads) = ("vector.partial.reduce.add", [result, parameters[1]]);

@@ -120,6 +120,7 @@ fn errors_point_at_their_cause() {
     assert_refused("@g = global [2 x i8] §[i8 1]", "does not have 1 members");
     assert_refused("@g = global [1 x i8] c§\"a", "never closed");
     assert_refused("target datalayout = §\"e-q\"", "malformed data layout");
+    assert_refused("§module$ asm \"\"", "expected `module`");
     assert_refused("define void @f() {§", "the end of the file");
 }
 

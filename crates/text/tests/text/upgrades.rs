@@ -18,6 +18,16 @@ fn old_calls_become_present_ones() {
             "%r = call i32 @llvm.ctlz.i32(i32 %i, i1 false)",
         ),
         (
+            "void @llvm.var.annotation(i8*, i8*, i8*, i32)",
+            "call void @llvm.var.annotation(i8* %p, i8* %p, i8* %p, i32 %i)",
+            "call void @llvm.var.annotation.p0.p0(ptr %p, ptr %p, ptr %p, i32 %i, ptr null)",
+        ),
+        (
+            "<8 x float> @llvm.amdgcn.wmma.f32.16x16x16.f16(<8 x half>, <8 x half>, <8 x float>)",
+            "",
+            "declare <8 x float> @llvm.amdgcn.wmma.f32.16x16x16.f16.v8f32.v8f16(<8 x half>, <8 x half>, <8 x float>)",
+        ),
+        (
             "void @llvm.nvvm.barrier0()",
             "call void @llvm.nvvm.barrier0()",
             "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)",

@@ -22,9 +22,9 @@ macro_rules! spelled_enum {
                 }
             }
 
-            pub fn from_name(name: &str) -> Option<Self> {
-                match name {
-                    $($spelling => Some(Self::$variant),)*
+            pub fn from_name(name: impl AsRef<[u8]>) -> Option<Self> {
+                match name.as_ref() {
+                    $(name if name == $spelling.as_bytes() => Some(Self::$variant),)*
                     _ => None,
                 }
             }

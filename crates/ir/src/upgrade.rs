@@ -69,18 +69,18 @@ fn category_sections(module: &mut Module) {
 }
 
 /// The effects that a function attribute from before `memory(...)` allows.
-pub fn old_memory_attribute(name: &str) -> Option<MemoryEffects> {
+pub fn old_memory_attribute(name: &[u8]) -> Option<MemoryEffects> {
     let (arguments, inaccessible) = (
         MemoryEffects::only(MemoryRegion::Argument),
         MemoryEffects::only(MemoryRegion::Inaccessible),
     );
     Some(match name {
-        "readnone" => MemoryEffects::NONE,
-        "readonly" => MemoryEffects::READ,
-        "writeonly" => MemoryEffects::WRITE,
-        "argmemonly" => arguments,
-        "inaccessiblememonly" => inaccessible,
-        "inaccessiblemem_or_argmemonly" => arguments.union(inaccessible),
+        b"readnone" => MemoryEffects::NONE,
+        b"readonly" => MemoryEffects::READ,
+        b"writeonly" => MemoryEffects::WRITE,
+        b"argmemonly" => arguments,
+        b"inaccessiblememonly" => inaccessible,
+        b"inaccessiblemem_or_argmemonly" => arguments.union(inaccessible),
         _ => return None,
     })
 }
@@ -119,7 +119,7 @@ pub fn debug_intrinsic(
                 .filter(|&offset| offset == 0)?;
             RecordKind::Value
         }
-        name => RecordKind::from_name(str::from_utf8(name).ok()?)?,
+        name => RecordKind::from_name(name)?,
     };
     kind.arrange(list, &arguments, operands)
 }

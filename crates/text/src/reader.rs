@@ -267,8 +267,10 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// Adapts a lookup by `&str` to the bytes of a keyword. No keyword is empty.
+/// No keyword is empty, though the spelling of a default may be.
 #[inline(always)]
-fn by_name<T>(lookup: impl FnOnce(&str) -> Option<T>) -> impl FnOnce(&[u8]) -> Option<T> {
-    |word| lookup(str::from_utf8(word).ok().filter(|word| !word.is_empty())?)
+fn by_name<'a, T>(
+    lookup: impl FnOnce(&'a [u8]) -> Option<T>,
+) -> impl FnOnce(&'a [u8]) -> Option<T> {
+    |word| if word.is_empty() { None } else { lookup(word) }
 }

@@ -219,12 +219,12 @@ impl Reader<'_> {
 
 fn old_effects(code: u64) -> Option<MemoryEffects> {
     upgrade::old_memory_attribute(match code {
-        20 => "readnone",
-        21 => "readonly",
-        45 => "argmemonly",
-        49 => "inaccessiblememonly",
-        50 => "inaccessiblemem_or_argmemonly",
-        52 => "writeonly",
+        20 => b"readnone",
+        21 => b"readonly",
+        45 => b"argmemonly",
+        49 => b"inaccessiblememonly",
+        50 => b"inaccessiblemem_or_argmemonly",
+        52 => b"writeonly",
         _ => return None,
     })
 }

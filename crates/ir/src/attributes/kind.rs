@@ -28,8 +28,8 @@ macro_rules! attribute_kinds {
                 match self { $(Self::$kind => $name,)* }
             }
 
-            pub fn from_name(name: &str) -> Option<Self> {
-                match name { $($name => Some(Self::$kind),)* _ => None }
+            pub fn from_name(name: impl AsRef<[u8]>) -> Option<Self> {
+                match name.as_ref() { $(name if name == $name.as_bytes() => Some(Self::$kind),)* _ => None }
             }
 
             pub fn bitcode(self) -> u64 {

@@ -110,8 +110,8 @@ macro_rules! debug_nodes {
                 match self { $(Self::$kind => $name,)* }
             }
 
-            pub fn from_name(name: &str) -> Option<Self> {
-                match name { $($name => Some(Self::$kind),)* _ => None }
+            pub fn from_name(name: &[u8]) -> Option<Self> {
+                match name { $(_ if name == $name.as_bytes() => Some(Self::$kind),)* _ => None }
             }
 
             /// The fields, in the order in which they are printed and stored.

@@ -195,10 +195,12 @@ impl Reader<'_> {
     }
 
     fn boolean(&mut self) -> Result<u64> {
-        self.cursor.expect_known(
-            "`true` or `false`",
-            by_name(|word| word.parse::<bool>().ok().map(u64::from)),
-        )
+        self.cursor.expect_known("`true` or `false`", |word| {
+            (0..)
+                .zip([&b"false"[..], b"true"])
+                .find(|known| known.1 == word)
+                .map(|known| known.0)
+        })
     }
 
     fn named_number(&mut self, vocabulary: Vocabulary) -> Result<u64> {

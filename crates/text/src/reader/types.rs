@@ -42,7 +42,9 @@ impl<'a> Reader<'a> {
             [b'i', b'3', b'2', b' ' | b',', ..] => Some((Type::I32, 3)),
             [b'i', b'6', b'4', b' ' | b',', ..] => Some((Type::I64, 3)),
             [b'f', b'l', b'o', b'a', b't', b' ' | b',', ..] => Some((Type::FLOAT, 5)),
-            [b'p', b't', b'r', b' ', b'%', ..] | [b'p', b't', b'r', b',', ..] => {
+            [b'i', b'8', b' ' | b',', ..] => Some((Type::I8, 2)),
+            [b'i', b'1', b' ', ..] => Some((Type::I1, 2)),
+            [b'p', b't', b'r', b' ', b'%' | b'@' | b'n', ..] | [b'p', b't', b'r', b',', ..] => {
                 Some((Type::PTR, 3))
             }
             _ => None,

@@ -356,3 +356,33 @@ fn what_ptx_lacks_is_refused_at_its_line() {
         done.assert_fails(1, cause);
     }
 }
+
+#[test]
+fn huge_values_are_refused_by_a_named_limit() {
+    let folder = Folder::new();
+    let doubling: String = (0..200)
+        .map(|n| format!("%t{n} = type {{ %t{0}, %t{0} }}\n", n + 1))
+        .collect();
+    let copy = |ty: &str| {
+        format!(
+            "define void @f(ptr %p) {{ %v = load {ty}, ptr %p store {ty} %v, ptr %p ret void }}"
+        )
+    };
+    for (text, limit) in [
+        (copy("[100000000 x i8]"), "16384"),
+        (copy("[4000000000 x {}]"), "16384"),
+        (copy("<4096 x i4096>"), "16384"),
+        (
+            format!("{doubling}%t200 = type {{}}\n{}", copy("%t0")),
+            "16384",
+        ),
+        (copy("i65536"), "4096"),
+        (
+            "@g = global [9000000000 x [9000000000 x i8]] undef".to_owned(),
+            "281474976710656",
+        ),
+    ] {
+        let done = folder.pipe("compile -O0 -", format!("{KERNEL}{text}"));
+        done.assert_fails(1, &format!("the limit of {limit}"));
+    }
+}

@@ -20,6 +20,35 @@ pub fn packed_lanes(module: &Module, ty: Type) -> u32 {
     }
 }
 
+/// The size of a value of some type. Both numbers saturate.
+#[derive(Clone, Copy)]
+struct Measure {
+    pieces: u64,
+    /// Counts each word of a wide integer, and empty members, which take time to walk over.
+    weight: u64,
+}
+
+impl Measure {
+    const ONE: Self = Self {
+        pieces: 1,
+        weight: 1,
+    };
+
+    fn times(self, count: u64) -> Self {
+        Self {
+            pieces: self.pieces.saturating_mul(count),
+            weight: self.weight.saturating_mul(count),
+        }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self {
+            pieces: self.pieces.saturating_add(other.pieces),
+            weight: self.weight.saturating_add(other.weight),
+        }
+    }
+}
+
 struct Scalarizer<'r, 'a> {
     b: &'r mut Rewriter<'a>,
     machine: &'r dyn Machine,
@@ -29,8 +58,8 @@ struct Scalarizer<'r, 'a> {
     store: Vec<Value>,
     /// Whether a split value's own instruction is still there.
     intact: Vec<bool>,
-    /// The pieces in a value of each type, saturating; `None` until asked for.
-    counts: Vec<Option<u64>>,
+    /// By type; `None` until asked for.
+    measures: Vec<Option<Measure>>,
     /// Each split phi and its new phis, which get their operands last.
     phis: Vec<(Value, Values)>,
 }
@@ -63,7 +92,7 @@ pub fn run(b: &mut Rewriter, machine: &dyn Machine) -> Result<bool, Diagnostic> 
         spans: vec![0..0; count],
         store: Vec::new(),
         intact: vec![true; count],
-        counts: Vec::new(),
+        measures: Vec::new(),
         phis: Vec::new(),
     };
     Rewriter::visit_within(
@@ -101,29 +130,42 @@ impl Scalarizer<'_, '_> {
         !is_compound(self.b.module, ty) || lanes > 1 && self.b.module.types.lanes(ty) == Some(lanes)
     }
 
-    /// Types nest no deeper than the readers allow.
     fn count(&mut self, ty: Type) -> u64 {
-        if let Some(&Some(known)) = self.counts.get(ty.index()) {
+        self.measure(ty).pieces
+    }
+
+    /// Types nest no deeper than the readers allow.
+    fn measure(&mut self, ty: Type) -> Measure {
+        if let Some(&Some(known)) = self.measures.get(ty.index()) {
             return known;
         }
-        let count = match self.b.module.types[ty] {
-            TypeKind::Vector { scalable: true, .. } => u64::MAX,
-            TypeKind::Vector { lanes, .. } => (lanes / packed_lanes(self.b.module, ty)).into(),
-            // Even empty elements take time to walk over.
-            TypeKind::Array { length, .. } if length > MOST_PARTS => u64::MAX,
-            TypeKind::Array { element, length } => self.count(element).saturating_mul(length),
+        let measure = match self.b.module.types[ty] {
+            TypeKind::Vector { scalable: true, .. } => Measure::ONE.times(u64::MAX),
+            TypeKind::Vector { element, lanes, .. } => {
+                let pieces = lanes / packed_lanes(self.b.module, ty);
+                self.measure(element).times(pieces.into())
+            }
+            TypeKind::Array { element, length } => self.measure(element).times(length),
             TypeKind::Struct { fields, .. } => {
                 let fields = self.b.module.types[fields].to_vec();
                 fields
                     .into_iter()
-                    .fold(0u64, |sum, field| sum.saturating_add(self.count(field)))
+                    .fold(Measure::ONE.times(0), |sum, field| {
+                        sum.plus(self.measure(field))
+                    })
             }
-            _ => 1,
+            TypeKind::Int(bits) => Measure {
+                pieces: 1,
+                weight: bits.div_ceil(64).into(),
+            },
+            _ => Measure::ONE,
         };
-        let length = self.counts.len().max(ty.index() + 1);
-        self.counts.resize(length, None);
-        self.counts[ty.index()] = Some(count);
-        count
+        let length = self.measures.len().max(ty.index() + 1);
+        self.measures.resize(length, None);
+        *self.measures[ty.index()].insert(Measure {
+            weight: measure.weight.max(1),
+            ..measure
+        })
     }
 
     fn member_types(&self, aggregate: Type) -> SmallVec<[Type; 8]> {
@@ -306,7 +348,7 @@ impl Scalarizer<'_, '_> {
         let ty = self.b.ty(value);
         let kind = self.b.module.types[ty];
         let message = match kind {
-            _ if self.count(ty) <= MOST_PARTS => return Ok(()),
+            _ if self.measure(ty).weight <= MOST_PARTS => return Ok(()),
             TypeKind::Vector { scalable: true, .. } => {
                 "this target has no scalable vectors".to_owned()
             }

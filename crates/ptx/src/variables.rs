@@ -4,8 +4,12 @@ use crate::image::{Image, Reference};
 use crate::text::Text;
 use crate::unit::Unit;
 use ferrocast_analysis::has_fixed_size;
-use ferrocast_ir::{Diagnostic, GlobalId, Linkage, Module, ThreadLocal};
+use ferrocast_ir::{Diagnostic, GlobalId, Linkage, Meta, Module, ThreadLocal};
 use ferrocast_target::nvptx::*;
+use rustc_hash::FxHashSet;
+
+/// Far above any GPU's memory, and far below where sizes saturate.
+const GREATEST_VARIABLE: u64 = 1 << 48;
 
 /// The space that a variable's memory is in. PTX has no variables in the generic one.
 pub fn home_space(module: &Module, id: GlobalId) -> u32 {
@@ -15,18 +19,26 @@ pub fn home_space(module: &Module, id: GlobalId) -> u32 {
     }
 }
 
-/// Whether the front end marked a variable with this property in `!nvvm.annotations`.
-fn is_annotated(module: &Module, id: GlobalId, property: &str) -> bool {
-    let (metadata, property) = (&module.metadata, module.symbols.find(property));
-    property.is_some()
-        && metadata.named("nvvm.annotations").iter().any(|&node| {
-            let subject = metadata.as_const(metadata.operand(node, 0));
-            subject.and_then(|subject| module.as_global(subject.into())) == Some(id)
-                && metadata
-                    .operands(node)
-                    .iter()
-                    .any(|&part| metadata.as_string(part) == property)
-        })
+/// The globals that the front end marked with any of these properties in `!nvvm.annotations`.
+fn annotated(module: &Module, properties: &[&str]) -> FxHashSet<GlobalId> {
+    let metadata = &module.metadata;
+    let properties: Vec<_> = properties
+        .iter()
+        .filter_map(|name| module.symbols.find(name))
+        .collect();
+    let subject = |&node: &Meta| {
+        let mut strings = metadata
+            .operands(node)
+            .iter()
+            .filter_map(|&part| metadata.as_string(part));
+        strings.find(|string| properties.contains(string))?;
+        module.as_global(metadata.as_const(metadata.operand(node, 0))?.into())
+    };
+    metadata
+        .named("nvvm.annotations")
+        .iter()
+        .filter_map(subject)
+        .collect()
 }
 
 fn image_of(module: &mut Module, id: GlobalId, unit: &Unit) -> Result<Option<Image>, String> {
@@ -46,12 +58,6 @@ fn image_of(module: &mut Module, id: GlobalId, unit: &Unit) -> Result<Option<Ima
     if module[id].thread_local != ThreadLocal::No || module[id].linkage == Linkage::Appending {
         return Err("PTX has no thread-local or appending variables".to_owned());
     }
-    if ["texture", "surface", "sampler"]
-        .iter()
-        .any(|kind| is_annotated(module, id, kind))
-    {
-        return Err("texture, surface and sampler references are not supported".to_owned());
-    }
     let mut image = Image::default();
     if let Some(initializer) = initializer {
         image.add(module, initializer, 0)?;
@@ -61,6 +67,14 @@ fn image_of(module: &mut Module, id: GlobalId, unit: &Unit) -> Result<Option<Ima
 
 /// Writes each variable after those that its initializer names, as PTX demands.
 pub fn write(module: &mut Module, unit: &mut Unit) -> Result<Text, Diagnostic> {
+    if let Some(&id) = annotated(module, &["texture", "surface", "sampler"])
+        .iter()
+        .min()
+    {
+        let message = "texture, surface and sampler references are not supported; pass an object";
+        return Err(Diagnostic::new(module[id].origin, message));
+    }
+    let managed = annotated(module, &["managed"]);
     let mut images = Vec::with_capacity(unit.names.len());
     for id in (0..unit.names.len() as u32).map(GlobalId) {
         images.push(
@@ -90,7 +104,8 @@ pub fn write(module: &mut Module, unit: &mut Unit) -> Result<Text, Diagnostic> {
                 pending.extend([(id, next + 1), (reference.global, 0)]);
             }
             None => {
-                write_one(module, id, image, unit, &mut out).map_err(refuse)?;
+                write_one(module, id, image, managed.contains(&id), unit, &mut out)
+                    .map_err(refuse)?;
                 images[id.index()] = None;
             }
         }
@@ -102,6 +117,7 @@ fn write_one(
     module: &Module,
     id: GlobalId,
     image: &Image,
+    is_managed: bool,
     unit: &mut Unit,
     out: &mut Text,
 ) -> Result<(), String> {
@@ -127,6 +143,11 @@ fn write_one(
             .align
             .unwrap_or(module.preferred_align(global.value_type)),
     );
+    if size > GREATEST_VARIABLE {
+        return Err(format!(
+            "a variable is larger than the limit of {GREATEST_VARIABLE} bytes"
+        ));
+    }
     // An empty shared array stands for the memory whose size the launch gives.
     let is_dynamic = size == 0 && (space == SHARED || !is_defined);
     let word = match image.references.first() {
@@ -147,7 +168,7 @@ fn write_one(
         unit.linkage(module, id)
     })
     .put(state_space);
-    if is_annotated(module, id, "managed") {
+    if is_managed {
         unit.chip.require("a managed variable", 30, 40)?;
         out.put(" .attribute(.managed)");
     }

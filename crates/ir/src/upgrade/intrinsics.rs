@@ -147,9 +147,9 @@ impl Upgrades {
         if calls.is_empty() {
             return Ok(());
         }
-        // LLVM meets the newest use first, which is the last unless the callee was a forward reference.
+        // In text LLVM meets the last call first, unless the callee was a forward reference.
         let is_forward = |callee: GlobalId| {
-            self.order != Order::ByFunction && module[callee].origin > module[function].origin
+            self.order == Order::ByFunction || module[callee].origin > module[function].origin
         };
         let mut turns: Vec<_> = (0isize..).zip(calls).collect();
         turns.sort_by_key(|&(index, (_, callee, plan))| {

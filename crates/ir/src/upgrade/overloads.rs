@@ -72,6 +72,10 @@ pub(super) fn overloaded_name(module: &Module, name: &str, signature: Type) -> O
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| stem.starts_with(prefix));
     let positions = if starts(&["amdgcn.image.sample.", "amdgcn.image.gather4."]) {
         sampling_positions(stem, types.len() - 1)?
+    } else if starts(&["amdgcn.image.load.", "amdgcn.image.store."]) {
+        // The data, the first coordinate and the image.
+        let data = usize::from(stem.contains(".store."));
+        vec![data, data + 2, types.len().checked_sub(3)?]
     } else if starts(&["amdgcn.swmmac."]) && types.len() == 5 {
         stem = matrix_stem(name).filter(|stem| stem.ends_with("f16"))?;
         vec![0, 1, 2, 4]

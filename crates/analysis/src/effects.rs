@@ -4,7 +4,9 @@ use ferrocast_ir::{
     AttributeKind, AttributeList, Body, ConstKind, GlobalId, Intrinsic, MemoryEffects, Module, Op,
     Ordering, Slot, Value, low_mask,
 };
-use ferrocast_target::{Arch, Behaviour, intrinsic_behaviour, intrinsic_range, launch_range};
+use ferrocast_target::{
+    Arch, Behaviour, VectorCosts, intrinsic_behaviour, intrinsic_range, launch_range,
+};
 use std::cell::RefCell;
 
 /// A set of things that may happen. The empty set is an instruction that may run anywhere.
@@ -90,6 +92,9 @@ struct Callee {
 /// What is known about the target and about each function of a module.
 pub struct Knowledge {
     pub arch: Arch,
+    /// For functions that name none of their own.
+    pub cpu: String,
+    pub features: String,
     callees: RefCell<Vec<Option<Callee>>>,
 }
 
@@ -99,8 +104,25 @@ impl Knowledge {
     pub fn new(module: &Module) -> Self {
         Self {
             arch: Arch::of_triple(&module.triple),
+            cpu: String::new(),
+            features: String::new(),
             callees: RefCell::default(),
         }
+    }
+
+    pub fn vector_costs(&self, module: &Module, id: GlobalId) -> VectorCosts {
+        let stated = |key: &str| {
+            let key = module.symbols.find(key).filter(|_| !self.arch.is_gpu())?;
+            let value = module
+                .attributes
+                .string(module[id].attributes, Slot::Function, key)?;
+            str::from_utf8(&module.symbols[value]).ok()
+        };
+        VectorCosts::new(
+            self.arch,
+            stated("target-cpu").unwrap_or(&self.cpu),
+            stated("target-features").unwrap_or(&self.features),
+        )
     }
 
     fn unknown(&self) -> Effects {

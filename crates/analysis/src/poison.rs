@@ -100,17 +100,24 @@ fn well_defined(
 
 /// Whether `result` is poison whenever `source` is.
 pub fn implies_poison(module: &Module, body: &Body, source: Value, result: Value) -> bool {
-    if flows_into(body, source, result, 2) {
+    poison_reaches(module, body, source, result, 2)
+}
+
+fn poison_reaches(module: &Module, body: &Body, source: Value, result: Value, depth: u32) -> bool {
+    if module.as_splat_bits(source).is_some() || flows_into(body, source, result, 2) {
         return true;
     }
     // If `source` makes no poison of its own, it is enough that each of its operands flows there.
     body.get(source).is_some_and(|inst| {
-        inst.op.is_pure()
+        depth > 0
+            && inst.op <= Op::Select
+            && inst.op != Op::BitCast
             && !inst.flags.has_any(Flags::POISONING)
             && !creates_poison_without_flags(module, body, source)
-            && body.operands(source).iter().all(|&operand| {
-                module.as_splat_bits(operand).is_some() || flows_into(body, operand, result, 2)
-            })
+            && body
+                .operands(source)
+                .iter()
+                .all(|&operand| poison_reaches(module, body, operand, result, depth - 1))
     })
 }
 

@@ -1,7 +1,9 @@
 //! Address arithmetic, and casts and comparisons of pointers.
 
 use crate::Simplifier;
-use ferrocast_analysis::{Address, address_step, cast_source, flatten_address, signed};
+use ferrocast_analysis::{
+    Address, Offset, address_step, cast_source, flatten_address, offset_of, signed,
+};
 use ferrocast_ir::{AttributeKind, Build, Flags, Linkage, Op, Type, Value};
 use ferrocast_target::CastPair;
 use smallvec::SmallVec;
@@ -208,16 +210,72 @@ impl Simplifier<'_> {
                 CastPair::Both => None,
             };
         }
-        let is_integral = |space| !self.module.layout.non_integral_spaces.contains(&space);
-        if inst.op != Op::PtrToInt
-            || !self.body.is(source, Op::IntToPtr)
-            || !space(source).is_some_and(is_integral)
-        {
-            return None;
-        }
-        let bits = self.bits_type(self.ty(source));
-        let number = self.resize(self.body.operand(source, 0), bits, false);
+        (inst.op == Op::PtrToInt).then_some(())?;
+        let number = self.address_as_number(source)?;
         Some(self.resize(number, inst.ty, false))
+    }
+
+    /// Whether pointers of this type are numbers, to which offsets add in all their bits.
+    fn is_plain_number(&self, pointer: Type) -> bool {
+        let layout = &self.module.layout;
+        self.module
+            .types
+            .space(self.module.types.scalar(pointer))
+            .is_some_and(|space| {
+                !layout.non_integral_spaces.contains(&space)
+                    && layout.pointer(space).bits == layout.pointer(space).index_bits
+            })
+    }
+
+    /// The bits of a pointer that was made from a number, and perhaps moved since.
+    fn address_as_number(&mut self, pointer: Value) -> Option<Value> {
+        let is_moved =
+            address_step(self.module, self.body, pointer).is_some() && self.has_one_use(pointer);
+        let base = if is_moved {
+            self.body.operand(pointer, 0)
+        } else {
+            pointer
+        };
+        (self.body.is(base, Op::IntToPtr) && self.is_plain_number(self.ty(pointer)))
+            .then_some(())?;
+        let offset = match is_moved {
+            true => offset_of(
+                self.module,
+                self.body[pointer].element_type(),
+                &self.body.operands(pointer)[1..],
+            )?,
+            false => Offset::default(),
+        };
+        let bits = self.bits_type(self.ty(pointer));
+        let mut number = self.resize(self.body.operand(base, 0), bits, false);
+        for (index, stride) in offset.scaled {
+            let index = self.resize(index, bits, true);
+            let bytes = self.binary_imm(Op::Mul, index, stride.into());
+            number = self.binary(Op::Add, number, bytes);
+        }
+        Some(self.binary_imm(Op::Add, number, offset.constant.into()))
+    }
+
+    /// Compares pointers in place of their bits, and numbers in place of the pointers made of them.
+    pub(crate) fn compare_addresses(&mut self, value: Value) -> Option<Value> {
+        let (predicate, sides) = (
+            self.body[value].int_predicate(),
+            [0, 1].map(|at| self.body.operand(value, at)),
+        );
+        let op = Some(self.body.get(sides[0])?.op)
+            .filter(|op| matches!(op, Op::PtrToInt | Op::IntToPtr))?;
+        let (a, ty) = (self.body.operand(sides[0], 0), self.ty(sides[0]));
+        let b = match self.body.is(sides[1], op) {
+            true => Some(self.body.operand(sides[1], 0)).filter(|&b| self.ty(b) == self.ty(a))?,
+            false => sides[1]
+                .as_const()
+                .filter(|&constant| self.module.is_zero(constant))
+                .map(|_| self.module.zero(self.ty(a)).into())?,
+        };
+        let (from, to) = (self.width(self.ty(a)), self.width(ty));
+        let keeps_order = from == to || from < to && !predicate.is_signed();
+        (keeps_order && self.is_plain_number(if op == Op::PtrToInt { self.ty(a) } else { ty }))
+            .then(|| self.icmp(predicate, a, b))
     }
 
     fn is_never_null(&self, pointer: Value, space: u32) -> bool {

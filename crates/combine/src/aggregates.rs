@@ -52,6 +52,24 @@ impl Simplifier<'_> {
             .then(|| self.binary(op, self.body.operand(whole, 0), self.body.operand(whole, 1)))
     }
 
+    /// What `extraction` would take from `whole`, if that was one of the last members inserted.
+    pub(crate) fn inserted_member(&self, extraction: Value, mut whole: Value) -> Option<Value> {
+        for _ in 0..8 {
+            match self
+                .body
+                .is(whole, Op::InsertValue)
+                .then(|| self.path_of(whole))?
+            {
+                path if path == self.path_of(extraction) => {
+                    return Some(self.body.operand(whole, 1));
+                }
+                path if path[0] == self.path_of(extraction)[0] => break,
+                _ => whole = self.body.operand(whole, 0),
+            }
+        }
+        None
+    }
+
     pub(crate) fn insert_member(&mut self, value: Value) -> Option<Value> {
         let (whole, member) = (self.body.operand(value, 0), self.body.operand(value, 1));
         let is_own = self.body.is(member, Op::ExtractValue)

@@ -5,6 +5,8 @@ use crate::control::CONDITION_DEPTH;
 use ferrocast_analysis::provable_flags;
 use ferrocast_ir::{AttributeList, Build, Const, Flags, Intrinsic, Op, Type, Value};
 
+use ferrocast_target::Arch;
+
 impl Simplifier<'_> {
     pub(crate) fn has_commutative_callee(&self, call: Value) -> bool {
         self.module
@@ -25,6 +27,12 @@ impl Simplifier<'_> {
             if let better @ Some(_) = self.known_intrinsic(call, which) {
                 return better;
             }
+        }
+        if self.aliasing.knowledge.arch == Arch::X86_64
+            && self.fuel > 0
+            && let select @ Some(_) = self.select_for_blend(call)
+        {
+            return select;
         }
         let effects = self
             .aliasing

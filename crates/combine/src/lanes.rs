@@ -1,4 +1,4 @@
-//! Bitcasts, and the instructions that move lanes.
+//! The instructions that move lanes.
 
 use crate::Simplifier;
 use ferrocast_ir::{Attachments, Build, Inst, Op, POISON_LANE, Value};
@@ -11,24 +11,24 @@ type Mask = SmallVec<[u32; 16]>;
 
 /// Where a lane comes from.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Source {
+pub enum Source {
     Poison,
     Scalar(Value),
     Lane(Value, u32),
 }
 
 impl Simplifier<'_> {
-    fn lane_count(&self, vector: Value) -> Option<u32> {
+    pub(crate) fn lane_count(&self, vector: Value) -> Option<u32> {
         self.module.types.lanes(self.ty(vector))
     }
 
-    fn lane_index(&self, index: Value) -> Option<u32> {
+    pub(crate) fn lane_index(&self, index: Value) -> Option<u32> {
         self.module
             .as_int(index)
             .map(|index| index.try_into().unwrap_or(POISON_LANE))
     }
 
-    fn source_of(&self, mut vector: Value, mut lane: u32) -> Source {
+    pub(crate) fn source_of(&self, mut vector: Value, mut lane: u32) -> Source {
         for _ in 0..MOST_STEPS {
             match self.body.get(vector).map(|inst| inst.op) {
                 _ if lane == POISON_LANE || self.module.is_poison(vector) => return Source::Poison,
@@ -40,10 +40,12 @@ impl Simplifier<'_> {
                     None => break,
                 },
                 Some(Op::ShuffleVector) => {
-                    let Some(count) = self.lane_count(self.body.operand(vector, 0)) else {
-                        break;
-                    };
-                    lane = self.module.indices[self.body[vector].indices()][lane as usize];
+                    // Every lane of a scalable shuffle comes from the first, or is poison.
+                    let count = self
+                        .lane_count(self.body.operand(vector, 0))
+                        .unwrap_or(POISON_LANE);
+                    let mask = &self.module.indices[self.body[vector].indices()];
+                    lane = *mask.get(lane as usize).unwrap_or(&mask[0]);
                     if lane != POISON_LANE {
                         (vector, lane) = (
                             self.body.operand(vector, (lane / count) as usize),
@@ -57,32 +59,49 @@ impl Simplifier<'_> {
         Source::Lane(vector, lane)
     }
 
-    pub(crate) fn bitcast(&mut self, value: Value) -> Option<Value> {
-        let (ty, source) = (self.body[value].ty, self.body.operand(value, 0));
-        if self.ty(source) == ty {
-            return Some(source);
-        }
-        if self.body.is(source, Op::BitCast) {
-            return Some(self.cast(Op::BitCast, self.body.operand(source, 0), ty));
-        }
-        match (self.lane_count(source)?, self.source_of(source, 0)) {
-            (1, Source::Scalar(only)) => Some(self.cast(Op::BitCast, only, ty)),
-            _ => None,
-        }
-    }
-
     pub(crate) fn extract_element(&mut self, value: Value) -> Option<Value> {
         let (ty, vector) = (self.body[value].ty, self.body.operand(value, 0));
+        let index = self.lane_index(self.body.operand(value, 1));
         let (count, lane) = (
-            self.lane_count(vector)?,
-            self.lane_index(self.body.operand(value, 1))?,
+            self.lane_count(vector),
+            self.lane_of_splat(vector).or(index)?,
         );
-        match self.source_of(vector, if lane < count { lane } else { POISON_LANE }) {
+        (count.is_some() || lane != POISON_LANE).then_some(())?;
+        match self.source_of(
+            vector,
+            if count.is_none_or(|count| lane < count) {
+                lane
+            } else {
+                POISON_LANE
+            },
+        ) {
             Source::Poison => Some(self.poison(ty)),
             Source::Scalar(scalar) => Some(scalar),
             Source::Lane(source, lane) if source != vector => Some(self.extract_lane(source, lane)),
+            Source::Lane(..)
+                if self.body.is(vector, Op::BitCast)
+                    && let bits @ Some(_) = self.lane_of_bitcast(vector, lane, ty) =>
+            {
+                bits
+            }
             Source::Lane(..) => self.extract_from_operation(value, vector, lane),
         }
+    }
+
+    /// A lane that stands for all of a shuffle that repeats one.
+    fn lane_of_splat(&self, vector: Value) -> Option<u32> {
+        let inst = self
+            .body
+            .get(vector)
+            .filter(|inst| inst.op == Op::ShuffleVector)?;
+        let mask = &self.module.indices[inst.indices()];
+        let first = mask
+            .iter()
+            .position(|&lane| lane != POISON_LANE)
+            .filter(|_| mask.len() <= MOST_STEPS)?;
+        mask.iter()
+            .all(|&lane| lane == mask[first] || lane == POISON_LANE)
+            .then_some(first as u32)
     }
 
     /// Computes only the wanted lane, if the operands have theirs at hand.
@@ -92,14 +111,11 @@ impl Simplifier<'_> {
             *self.body.get(vector)?,
             self.operands(vector),
         );
-        if inst.op == Op::BitCast
-            && self.lane_count(vector) == Some(1)
-            && !self.module.types.is_vector(self.ty(operands[0]))
-        {
-            return Some(self.cast(Op::BitCast, operands[0], ty));
-        }
-        let is_lanewise =
-            inst.op <= Op::FCmp && self.lane_count(operands[0]) == self.lane_count(vector);
+
+        let is_lanewise = inst.op <= Op::FCmp
+            && self
+                .lane_count(vector)
+                .is_some_and(|count| Some(count) == self.lane_count(operands[0]));
         if !is_lanewise {
             return None;
         }
@@ -136,7 +152,7 @@ impl Simplifier<'_> {
                     self.lane_index(self.body.operand(scalar, 1)),
                 );
                 index
-                    .filter(|&index| Some(index) < self.lane_count(source))
+                    .filter(|&index| index < self.lane_count(source).unwrap_or(POISON_LANE))
                     .map_or(Source::Scalar(scalar), |index| Source::Lane(source, index))
             }
             source => source,
@@ -165,10 +181,16 @@ impl Simplifier<'_> {
         let &[vector, scalar, index] = self.body.operands(value) else {
             return None;
         };
-        if self.lane_index(index)? >= self.lane_count(vector)? {
+        if let cast @ Some(_) = self.insert_before_cast(vector, scalar, index) {
+            return cast;
+        }
+        let lane = self.lane_index(index)?;
+        if self.lane_count(vector).is_some_and(|count| lane >= count) {
             return Some(self.poison(self.ty(vector)));
         }
-        if self.module.is_poison(scalar) {
+        if self.module.is_poison(scalar)
+            || self.origin_of(value, lane) == Source::Lane(vector, lane)
+        {
             return Some(vector);
         }
         if self.body.is(vector, Op::InsertElement)
@@ -179,9 +201,12 @@ impl Simplifier<'_> {
                 &[self.body.operand(vector, 0), scalar, index],
             ));
         }
-        self.body
+        let same = self
+            .body
             .is(scalar, Op::ExtractElement)
-            .then(|| self.same_lanes(value))?
+            .then(|| self.same_lanes(value));
+        same.flatten()
+            .or_else(|| self.shuffle_for_insertion(value, lane))
     }
 
     pub(crate) fn shuffle_vector(&mut self, value: Value) -> Option<Value> {
@@ -205,7 +230,7 @@ impl Simplifier<'_> {
             (true, false) if !self.module.is_poison(second) => first,
             (false, true) => second,
             _ if first == second => first,
-            _ => return None,
+            _ => return self.cheaper_shuffle(value),
         };
         let (blank, folded): (_, Mask) = (
             self.poison(self.ty(only)),

@@ -3,25 +3,32 @@
 //!
 //! Whatever a rewrite builds is simplified in turn, within a fixed allowance for each instruction.
 //! Scalar peepholes are rules (see `ferrocast-rules`); the Rust here handles what rules cannot
-//! say: phis, aggregates, lanes, addresses and memory.
+//! say: phis, aggregates, lanes, addresses, memory, and trees of any depth.
 
 mod addresses;
 mod aggregates;
+mod bitcasts;
 mod calls;
 mod control;
 mod evaluate;
 mod facts;
+mod firing;
+mod floats;
 mod lanes;
 mod matching;
 mod memory;
 mod numbering;
+mod resize;
 mod scalars;
+mod vectors;
 mod walk;
 
 use ferrocast_analysis::{Aliasing, Knowledge, remove_dead_code};
 use ferrocast_ir::{
     Block, Body, Cfg, Dominators, GlobalId, Inst, Module, Op, Substitution, Type, Value,
 };
+
+use ferrocast_target::VectorCosts;
 
 #[derive(Clone, Copy, Default)]
 pub struct Settings {
@@ -30,6 +37,8 @@ pub struct Settings {
     pub lowers_addresses: bool,
     /// Leaves every branch and block in place.
     pub keeps_edges: bool,
+    /// Applies no peephole: it only folds constants and branches, and finds equal values.
+    pub keeps_operations: bool,
 }
 
 /// What is known about one local value.
@@ -50,12 +59,14 @@ struct Simplifier<'a> {
     id: GlobalId,
     aliasing: Aliasing<'a>,
     settings: Settings,
+    costs: VectorCosts,
     cfg: &'a Cfg,
     dominators: &'a Dominators,
     slots: Vec<Slot>,
     substitution: Substitution,
     numbering: numbering::Table,
     known: facts::Known,
+    firing: firing::Firing,
     memory: memory::State,
     fates: Vec<control::Fate>,
     block: Block,
@@ -96,6 +107,7 @@ pub fn simplify(
         known: facts::Known::new(body.value_count()),
         fates: vec![control::Fate::Unseen; body.blocks.len()],
         block: body.entry(),
+        costs: knowledge.vector_costs(module, id),
         module,
         body,
         id,
@@ -104,6 +116,7 @@ pub fn simplify(
         dominators: &dominators,
         substitution: Substitution::default(),
         memory: memory::State::default(),
+        firing: firing::Firing::default(),
         placed: Vec::new(),
         position: Inst::new(Op::Unreachable, Type::VOID),
         fuel: 0,

@@ -4,8 +4,7 @@ use crate::Simplifier;
 use ferrocast_analysis::{is_well_defined, mask};
 use ferrocast_ir::fold::float;
 use ferrocast_ir::{
-    Body, Build, Const, Flags, FloatPredicate, Inst, IntPredicate, Intrinsic, Module, Op, Type,
-    TypeKind, Value,
+    Body, Build, Flags, FloatPredicate, IntPredicate, Intrinsic, Module, Op, Type, TypeKind, Value,
 };
 
 #[allow(unused_variables, unused_parens, irrefutable_let_patterns, clippy::all)]
@@ -13,13 +12,14 @@ mod generated {
     use super::{Key, Lanes, Matcher, Node};
     use crate::Simplifier;
     use crate::evaluate::{self, cut};
-    use ferrocast_ir::{Build, Flags, Value};
+    use crate::firing::Step;
+    use ferrocast_ir::{Flags, Type};
     use ferrocast_ir::{FloatPredicate as Fcmp, IntPredicate as Icmp, Intrinsic as Call, Op};
 
     include!(concat!(env!("OUT_DIR"), "/matchers.rs"));
 }
 
-type Matcher = fn(&mut Simplifier, &Node, Lanes, [Key; 3], [Option<u64>; 3]) -> Option<Value>;
+type Matcher = fn(&mut Simplifier, &Node, Lanes, [Key; 3], [Option<u64>; 3]) -> bool;
 
 /// An opcode with its predicate or intrinsic.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,6 +31,10 @@ impl Key {
 
     const fn new(op: Op, detail: u8) -> Self {
         Self(op as u16 | (detail as u16) << 8)
+    }
+
+    pub fn parts(self) -> (Op, u8) {
+        (Op::ALL[usize::from(self.0 & 0xff)], (self.0 >> 8) as u8)
     }
 
     const fn op(op: Op) -> Self {
@@ -66,6 +70,10 @@ impl Key {
             op => Self::new(op, inst.detail),
         }
     }
+}
+
+pub fn is_common_width(bits: u32) -> bool {
+    generated::WIDTHS.contains(&bits)
 }
 
 pub struct Node {
@@ -106,7 +114,7 @@ impl Lanes {
 
     #[inline]
     fn is_integer(self) -> bool {
-        !self.has_floats && generated::WIDTHS.contains(&self.bits)
+        !self.has_floats && is_common_width(self.bits)
     }
 
     fn is_float(self) -> bool {
@@ -115,13 +123,15 @@ impl Lanes {
 }
 
 impl Simplifier<'_> {
-    pub(crate) fn apply_rules(&mut self, value: Value) -> Option<Value> {
-        let matcher = generated::matcher(self.slots[value.index()].key)?;
+    /// Whether a rule matches, which then leaves its replacement in `self.firing`.
+    #[inline]
+    pub(crate) fn match_rules(&mut self, value: Value) -> bool {
+        let Some(matcher) = generated::matcher(self.slots[value.index()].key) else {
+            return false;
+        };
         let root = self.node(value);
-        let (keys, constants) = (
-            root.operands.map(|operand| self.key(operand)),
-            root.operands.map(|operand| self.constant(operand)),
-        );
+        let keys = root.operands.map(|operand| self.key(operand));
+        let constants = root.operands.map(|operand| self.matched_constant(operand));
         matcher(
             self,
             &root,
@@ -171,7 +181,7 @@ impl Simplifier<'_> {
     fn is_integer(&self, value: Value, number: i64) -> bool {
         self.lanes_of(value)
             .integer_bits()
-            .is_some_and(|bits| self.constant(value) == Some(number as u64 & mask(bits)))
+            .is_some_and(|bits| self.matched_constant(value) == Some(number as u64 & mask(bits)))
     }
 
     fn is_float(&self, value: Value, number: f64) -> bool {
@@ -185,7 +195,7 @@ impl Simplifier<'_> {
                 .map(f64::to_bits)
                 == Some(number.to_bits())
         };
-        self.constant(value).is_some_and(is_number)
+        self.matched_constant(value).is_some_and(is_number)
     }
 
     fn precision(&self, ty: Type) -> i64 {
@@ -225,44 +235,5 @@ impl Simplifier<'_> {
 
     pub(crate) fn is_defined(&self, value: Value) -> bool {
         is_well_defined(self.module, self.body, self.aliasing.attributes, value)
-    }
-
-    #[inline(never)]
-    fn booleans(&mut self, root: &Node) -> Type {
-        self.module.types.with_scalar(root.ty, Type::I1)
-    }
-
-    #[inline(never)]
-    pub(crate) fn number(&mut self, ty: Type, number: u64) -> Value {
-        self.module.int(ty, number.into()).into()
-    }
-
-    #[inline(never)]
-    fn build(
-        &mut self,
-        root: &Node,
-        key: Key,
-        flags: Flags,
-        ty: Type,
-        operands: &[Value],
-    ) -> Value {
-        let (op, detail) = (Op::ALL[usize::from(key.0 & 0xff)], (key.0 >> 8) as u8);
-        // Licences to approximate are no promises, and stay with the operation.
-        let licences = root.flags & (Flags::CONTRACT | Flags::AFN | Flags::ARCP | Flags::REASSOC);
-        let flags =
-            flags | (licences & op.allowed_flags()).when(self.module.types.takes_fast_math(ty));
-        match op {
-            Op::Call if key == Key::call(Intrinsic::Abs) => {
-                self.intrinsic(Intrinsic::Abs, &[operands[0], Const::FALSE.into()])
-            }
-            Op::Call => {
-                self.intrinsic_with(Intrinsic::ALL[usize::from(detail)], flags, ty, operands)
-            }
-            _ if op.is_cast() && self.ty(operands[0]) == ty => operands[0],
-            _ => self.insert(
-                Inst::new(op, ty).with_detail(detail).with_flags(flags),
-                operands,
-            ),
-        }
     }
 }

@@ -2,8 +2,8 @@
 
 use crate::Simplifier;
 use ferrocast_analysis::{creates_poison_without_flags, implies_poison};
-use ferrocast_ir::fold::float;
-use ferrocast_ir::{Attachments, Build, Const, Flags, FloatPredicate, Inst, Op, Value};
+
+use ferrocast_ir::{Attachments, Build, Const, Flags, Inst, Op, Type, Value};
 
 impl Simplifier<'_> {
     pub(crate) fn put_constant_last(&mut self, value: Value) {
@@ -101,6 +101,28 @@ impl Simplifier<'_> {
             .then(|| self.binary(op, condition, other))
     }
 
+    /// An operation on a choice of constants, or a member of a choice of aggregates.
+    pub(crate) fn through_choice(&mut self, value: Value) -> Option<Value> {
+        let (inst, mut operands) = (self.body[value], self.operands(value));
+        let select = Some(operands[0]).filter(|&first| self.body.is(first, Op::Select))?;
+        let &[condition, yes, no] = self.body.operands(select) else {
+            return None;
+        };
+        let is_lanewise = inst.op <= Op::FCmp && inst.op != Op::BitCast;
+        let is_member = matches!(inst.op, Op::ExtractValue | Op::ExtractElement)
+            && self.ty(condition) == Type::I1;
+        (is_member || is_lanewise && self.has_one_use(select)).then_some(())?;
+        let mut arm = |arm: Value| {
+            operands[0] = arm;
+            match self.module.fold(&inst, &operands) {
+                None if inst.op == Op::ExtractValue => self.inserted_member(value, arm),
+                constant => constant.map(Value::from),
+            }
+        };
+        let (yes, no) = (arm(yes)?, arm(no)?);
+        Some(self.select(condition, yes, no))
+    }
+
     /// Moves a freeze to the one operand that may be poison, and drops the flags on its way.
     pub(crate) fn freeze(&mut self, freeze: Value) -> Option<Value> {
         let source = self.body.operand(freeze, 0);
@@ -139,24 +161,5 @@ impl Simplifier<'_> {
             },
             &operands,
         ))
-    }
-
-    pub(crate) fn compare_floats(&mut self, value: Value) -> Option<Value> {
-        let (inst, right) = (self.body[value], self.body.operand(value, 1));
-        let format = self
-            .module
-            .types
-            .float_format(self.module.types.scalar(self.ty(right)))?;
-        let is_nan = self
-            .module
-            .as_splat_bits(right)
-            .is_some_and(|bits| float::is_nan(format, bits));
-        let holds = match inst.float_predicate() {
-            FloatPredicate::False => false,
-            FloatPredicate::True => true,
-            predicate if is_nan => predicate >= FloatPredicate::Uno,
-            _ => return None,
-        };
-        Some(self.number(inst.ty, holds.into()))
     }
 }

@@ -83,7 +83,12 @@ impl Simplifier<'_> {
                 continue;
             }
             self.substitution.update(self.body, value);
-            (self.position, self.fuel) = (self.body[value], FUEL);
+            self.position = self.body[value];
+            self.fuel = if self.settings.keeps_operations {
+                0
+            } else {
+                FUEL
+            };
             let first_new = self.body.value_count();
             match self.simplified(value) {
                 None => self.placed.push(value),
@@ -148,7 +153,10 @@ impl Simplifier<'_> {
         }
         if self.fuel > 0 {
             self.fuel -= 1;
-            let better = self.restructure(value).or_else(|| self.apply_rules(value));
+            let better = self
+                .restructure(value)
+                .or_else(|| self.apply_rules(value))
+                .or_else(|| self.rearrange(value));
             if better.is_some() {
                 return better;
             }
@@ -173,7 +181,9 @@ impl Simplifier<'_> {
             Op::AddrSpaceCast | Op::PtrToInt | Op::PtrToAddr | Op::IntToPtr => {
                 self.pointer_cast(value)
             }
-            Op::ICmp => self.compare_pointers(value),
+            Op::ICmp => self
+                .compare_pointers(value)
+                .or_else(|| self.compare_addresses(value)),
             Op::FCmp => self.compare_floats(value),
             Op::BitCast => self.bitcast(value),
             Op::ExtractElement => self.extract_element(value),
@@ -182,6 +192,27 @@ impl Simplifier<'_> {
             Op::ExtractValue => self.extract_member(value),
             Op::InsertValue => self.insert_member(value),
             _ => None,
+        }
+    }
+
+    /// What is tried once no rule has matched.
+    fn rearrange(&mut self, value: Value) -> Option<Value> {
+        let (op, first) = (
+            self.body[value].op,
+            self.body.get(*self.body.operands(value).first()?)?.op,
+        );
+        match (op, first) {
+            (Op::Trunc, _) => self
+                .lane_of_integer(value)
+                .or_else(|| self.resize_tree(value)),
+            (Op::ZExt | Op::SExt, _) => self.resize_tree(value),
+            (Op::FpTrunc, _) => self
+                .through_choice(value)
+                .or_else(|| self.narrow_float(value)),
+            (Op::And | Op::Or | Op::Xor, Op::BitCast) => self.logic_before_cast(value),
+            (Op::Select, Op::ICmp) => self.select_by_booleans(value),
+            (_, Op::Select) => self.through_choice(value),
+            _ => self.across_lanes(value),
         }
     }
 
@@ -201,6 +232,13 @@ impl Simplifier<'_> {
         self.slots
             .get(value.index())
             .is_some_and(|slot| slot.uses <= 1)
+    }
+
+    /// Never too low.
+    pub(crate) fn use_count(&self, value: Value) -> u32 {
+        self.slots
+            .get(value.index())
+            .map_or(u32::MAX, |slot| slot.uses)
     }
 
     /// Whether a value may be used at the visited instruction.

@@ -21,7 +21,9 @@ pub fn run(
             let askers = ferrocast_ptx::fold_reflection(&mut module, chip)?;
             ferrocast_opt::remove_dead_branches(&mut module, &askers);
         }
-        pipeline.run(&mut module, observer)?;
+        let [cpu, features] =
+            [&options.cpu, &options.features].map(|text| text.as_deref().unwrap_or_default());
+        pipeline.run_for(&mut module, cpu, features, observer)?;
         output::write(module, options).inspect(|_| observer.finished("write"))
     };
     stages().map_err(|error| inputs.locate(error))

@@ -25,8 +25,8 @@ fn repeat(f: &mut Function, mut pass: impl FnMut(&mut Function) -> bool) -> bool
 const SIMPLIFY: Pass = Pass::Function(|f| repeat(f, |f| combine(f, false)));
 const SIMPLIFY_IN_PLACE: Pass = Pass::Function(|f| {
     let settings = Settings {
-        lowers_addresses: false,
         keeps_edges: true,
+        ..Settings::default()
     };
     repeat(f, |f| {
         simplify(f.module, f.body, f.id, f.knowledge, settings)
@@ -93,6 +93,7 @@ pub const PASSES: &[(&str, Pass)] = &[
         Pass::Function(aggregates::split_phis),
     ),
     ("sroa", SCALAR_REPLACEMENT),
+    ("vector-combine", SIMPLIFY_IN_PLACE),
     ("verify", Pass::Module(|manager| verify(manager.module))),
 ];
 

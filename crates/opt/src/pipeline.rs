@@ -91,7 +91,19 @@ impl Pipeline {
 
     /// Optimizes a verified module.
     pub fn run(&self, module: &mut Module, observer: &mut dyn Observer) -> Result<(), Diagnostic> {
+        self.run_for(module, "", "", observer)
+    }
+
+    /// The same, weighing costs for this CPU where a function names none.
+    pub fn run_for(
+        &self,
+        module: &mut Module,
+        cpu: &str,
+        features: &str,
+        observer: &mut dyn Observer,
+    ) -> Result<(), Diagnostic> {
         let mut manager = Manager::new(module, observer);
+        (manager.knowledge.cpu, manager.knowledge.features) = (cpu.to_owned(), features.to_owned());
         for &step in &self.0 {
             match step {
                 Step::Standard(level) => manager.standard(level)?,

@@ -29,6 +29,7 @@ pub fn combine(f: &mut Function, lowers_addresses: bool) -> bool {
     let settings = Settings {
         lowers_addresses,
         keeps_edges: !f.has_plain_edges(),
+        keeps_operations: false,
     };
     f.body.compact();
     simplify(f.module, f.body, f.id, f.knowledge, settings)

@@ -54,7 +54,7 @@ fn width(ty: Ty) -> String {
 fn type_handle(ty: Ty) -> String {
     match ty {
         Ty::Integer(number) | Ty::Float(number) => format!("t{number}.ty"),
-        _ => "s.booleans(root)".to_owned(),
+        _ => "Type::I1".to_owned(),
     }
 }
 
@@ -119,7 +119,6 @@ struct Matcher {
     shape: Vec<String>,
     types: Vec<String>,
     bound: HashSet<String>,
-    statements: Vec<String>,
 }
 
 impl Matcher {
@@ -161,7 +160,7 @@ impl Matcher {
             let constant = if node == "root" {
                 format!("constants[{at}]")
             } else {
-                format!("s.constant({operand})")
+                format!("s.matched_constant({operand})")
             };
             match &argument.kind {
                 Kind::Value(name) => self.bind(format!("v_{name}"), &operand),
@@ -203,38 +202,41 @@ impl Matcher {
             }
         }
     }
+}
 
-    /// Gives the name of the built value.
-    fn build(&mut self, term: &Term) -> String {
-        let expression = match &term.kind {
-            Kind::Value(name) => return format!("v_{name}"),
-            Kind::Float(literal) => format!("s.float(ty, {literal:?})"),
+/// The steps that build a replacement, operands first.
+fn steps(term: &Term, list: &mut Vec<String>) {
+    let ty = type_handle(term.ty);
+    let step = match &term.kind {
+        Kind::Value(name) => format!("Step::Value(v_{name})"),
+        Kind::Float(literal) => format!("Step::Float({ty}, {literal:?})"),
+        Kind::Apply(application) if !term.is_constant() => {
+            (application.arguments.iter()).for_each(|argument| steps(argument, list));
+            let (key, arity) = (application.operation.key, application.operation.arity);
+            format!("Step::Build({ty}, {key}, {}, {arity})", flags(application))
+        }
+        _ => format!("Step::Number({ty}, {})", number(term)),
+    };
+    list.push(step);
+}
+
+/// Whether the replacement uses an instruction of the pattern as it is.
+fn reuses_instruction(rule: &Rule) -> bool {
+    let is_named = |name: &String| {
+        let names = |term: &Term| matches!(&term.kind, Kind::Apply(inner) if inner.name.as_ref() == Some(name));
+        rule.pattern.walk().into_iter().any(names)
+    };
+    let mut pending = vec![&rule.replacement];
+    while let Some(term) = pending.pop() {
+        match &term.kind {
+            Kind::Value(name) if is_named(name) => return true,
             Kind::Apply(application) if !term.is_constant() => {
-                let operands: Vec<String> = application
-                    .arguments
-                    .iter()
-                    .map(|argument| self.build(argument))
-                    .collect();
-                format!(
-                    "s.build(root, {}, {}, ty, &[{}])",
-                    application.operation.key,
-                    flags(application),
-                    operands.join(", ")
-                )
+                pending.extend(&application.arguments)
             }
-            _ => {
-                self.statements
-                    .push(format!("let number = {};", number(term)));
-                "s.number(ty, number)".to_owned()
-            }
-        };
-        let name = format!("b{}", self.statements.len());
-        self.statements.push(format!(
-            "let ty = {}; let {name} = {expression};",
-            type_handle(term.ty)
-        ));
-        name
+            _ => {}
+        }
     }
+    false
 }
 
 fn matcher(rule: &Rule, pattern: &Term, root: &Application) -> String {
@@ -265,7 +267,8 @@ fn matcher(rule: &Rule, pattern: &Term, root: &Application) -> String {
             });
         }
     }
-    let result = matcher.build(&rule.replacement);
+    let mut replacement = Vec::new();
+    steps(&rule.replacement, &mut replacement);
     let tests = tests
         .into_iter()
         .map(|test| format!("{} != 0", number(test)));
@@ -276,11 +279,12 @@ fn matcher(rule: &Rule, pattern: &Term, root: &Application) -> String {
         .chain(tests)
         .collect();
     format!(
-        "    // {}: {}\n    if {} {{\n        {}\n        return Some({result});\n    }}\n",
+        "    // {}: {}\n    if {} {{\n        let steps = [{}];\n        return s.fire(&steps, {});\n    }}\n",
         rule.place,
         rule.text,
         clauses.join("\n        && "),
-        matcher.statements.join("\n        "),
+        replacement.join(", "),
+        reuses_instruction(rule),
     )
 }
 
@@ -310,7 +314,7 @@ pub fn generate(rules: &[Rule]) -> String {
         let parameters = "s: &mut Simplifier, root: &Node, lanes: Lanes, keys: [Key; 3], constants: [Option<u64>; 3]";
         _ = write!(
             code,
-            "\nfn match_{name}({parameters}) -> Option<Value> {{\n{body}    None\n}}\n"
+            "\nfn match_{name}({parameters}) -> bool {{\n{body}    false\n}}\n"
         );
     }
     code

@@ -6,7 +6,7 @@
 //!
 //! | notation | meaning |
 //! |---|---|
-//! | `x`, `C` | any value; a constant, the same in every lane |
+//! | `x`, `C` | any value; a constant, whose lanes may differ |
 //! | `add.nuw(x, y)` | an instruction with at least these flags; a comparison goes by its predicate |
 //! | `add!(x, y)` | one that has no other use; like `when`, this only declines |
 //! | `t@add(x, y)` | names the result |

@@ -186,6 +186,22 @@ pub fn rewritable_pointers(name: &str) -> bool {
     families.iter().any(|family| name.starts_with(family))
 }
 
+/// Whether an intrinsic takes each lane from its second argument where that of its third has the
+/// sign bit set, and else from its first.
+pub fn is_blend(name: &[u8]) -> bool {
+    let families = [
+        "sse41.pblendvb",
+        "sse41.blendvp",
+        "avx.blendv.p",
+        "avx2.pblendvb",
+    ];
+    (name.strip_prefix(b"llvm.x86.")).is_some_and(|rest| {
+        families
+            .iter()
+            .any(|family| rest.starts_with(family.as_bytes()))
+    })
+}
+
 impl Arch {
     /// The space that the memory of an alloca is in, whatever its pointer's type says.
     pub fn stack_space(self) -> Option<u32> {

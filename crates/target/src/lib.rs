@@ -3,9 +3,11 @@
 //! A target only states facts. Passes decide what to do with them, and the interpreter and the
 //! validator read the same tables.
 
+mod costs;
 mod intrinsics;
 mod spaces;
 
+pub use costs::*;
 pub use intrinsics::*;
 pub use spaces::*;
 

@@ -1,14 +1,15 @@
 //! Cleans the control-flow graph: merges blocks, and turns short branches into selects.
 
+mod cases;
 mod hoist;
 mod speculate;
 mod switches;
+pub mod undefined;
 
 use crate::manager::Function;
 use ferrocast_analysis::{Effects, remove_dead_code};
 use ferrocast_ir::{
-    AttributeKind, Block, Body, Build, Cfg, Const, Inst, MetaKind, Module, Op, Substitution,
-    TailKind, Type, Value,
+    Block, Body, Build, Cfg, Const, Inst, MetaKind, Module, Op, Substitution, TailKind, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -178,11 +179,16 @@ impl Cleaner<'_, '_> {
             }
             (Op::Br, &[condition, yes, no]) => {
                 let sides = [yes.block(), no.block()];
-                self.hoist_common(block, sides)
+                self.hoist_common(block)
+                    || self.gather_cases(block).is_some()
                     || self.make_selects(block, condition, sides)
                     || self.join_conditions(block, condition, sides)
             }
-            (Op::Switch, _) => self.improve_switch(block, terminator),
+            (Op::Switch, _) => {
+                self.improve_switch(block, terminator)
+                    || self.hoist_common(block)
+                    || self.gather_cases(block).is_some()
+            }
             (Op::Unreachable, _) => self.avoid(block),
             _ => false,
         }
@@ -235,8 +241,10 @@ impl Cleaner<'_, '_> {
         let mut pending = vec![(from, to, kept)];
         while let Some((from, to, kept)) = pending.pop() {
             let (was_alive, mut seen) = (self.is_alive(to), 0);
-            self.predecessors[to.index()]
-                .retain(|&mut source| source != from || (seen += 1, seen <= kept).1);
+            self.predecessors[to.index()].retain(|&mut source| {
+                seen += usize::from(source == from);
+                source != from || seen <= kept
+            });
             self.f.body.limit_incoming(to, from, kept);
             if self.is_alive(to) {
                 self.revisit_predecessors(to);
@@ -307,11 +315,13 @@ impl Cleaner<'_, '_> {
     fn bypass(&mut self, block: Block, to: Block) -> bool {
         let body = &*self.f.body;
         let (own, sources) = (body.phis(block), &self.predecessors[block.index()]);
+        let is_idle =
+            |&value: &Value| body[value].op == Op::DebugRecord || body[value].op.is_terminator();
         // A loop keeps one way in and one way back, which carries its metadata.
         let shapes_loop = self.is_header[block.index()]
             || self.is_header[to.index()]
                 && (sources.len() > 1 || !body[body.terminator(block)].attachments.is_none());
-        if body[block].insts.len() != own.len() + 1
+        if !body[block].insts[own.len()..].iter().all(is_idle)
             || block == body.entry()
             || block == to
             || shapes_loop
@@ -370,24 +380,10 @@ impl Cleaner<'_, '_> {
         true
     }
 
-    fn never_returns(&self, value: Value) -> bool {
-        let (module, body) = self.parts();
-        let says = |list| {
-            module
-                .attributes
-                .has_function(list, AttributeKind::NoReturn)
-        };
-        body[value].op == Op::Call
-            && (says(module.call_site(&body[value]).attributes)
-                || module
-                    .direct_callee(body, value)
-                    .is_some_and(|id| says(module[id].attributes)))
-    }
-
     /// Cuts the edges into a block that is certain to reach its `unreachable`.
     fn avoid(&mut self, block: Block) -> bool {
         let stops = |&value: &Value| {
-            self.never_returns(value)
+            undefined::never_returns(self.f, value)
                 || !self.f.body[value].op.is_terminator()
                     && self
                         .f

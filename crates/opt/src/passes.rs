@@ -2,7 +2,7 @@
 
 use crate::manager::{Function, Manager};
 use crate::sroa::Progress;
-use crate::standard::{Outcome, combine};
+use crate::standard::Outcome;
 use crate::{aggregates, globals, graph, loops, merging, spaces, sroa, threading};
 use ferrocast_analysis::remove_dead_code;
 use ferrocast_combine::{Settings, simplify};
@@ -21,25 +21,59 @@ fn repeat(f: &mut Function, mut pass: impl FnMut(&mut Function) -> bool) -> bool
     (0..MOST_ROUNDS).take_while(|_| pass(f)).count() > 0
 }
 
-/// The simplifier does the work of several of LLVM's passes. Some promise to keep the graph.
-const SIMPLIFY: Pass = Pass::Function(|f| repeat(f, |f| combine(f, false)));
-const SIMPLIFY_IN_PLACE: Pass = Pass::Function(|f| {
+fn simplify_with(f: &mut Function, keeps_edges: bool, keeps_operations: bool) -> bool {
+    let keeps_edges = keeps_edges || !f.has_plain_edges();
     let settings = Settings {
-        keeps_edges: true,
-        ..Settings::default()
+        keeps_edges,
+        keeps_operations,
+        lowers_addresses: false,
     };
-    repeat(f, |f| {
-        simplify(f.module, f.body, f.id, f.knowledge, settings)
-    })
-});
+    simplify(f.module, f.body, f.id, f.knowledge, settings)
+}
+
+/// The simplifier does the work of several of LLVM's passes. Some promise to keep the graph.
+const SIMPLIFY: Pass = Pass::Function(|f| repeat(f, |f| simplify_with(f, false, false)));
+const SIMPLIFY_IN_PLACE: Pass = Pass::Function(|f| repeat(f, |f| simplify_with(f, true, false)));
 const DEAD_CODE: Pass = Pass::Function(|f| remove_dead_code(f.module, f.body, f.knowledge));
-const SCALAR_REPLACEMENT: Pass = Pass::Function(|f| repeat(f, |f| sroa::run(f) != Progress::None));
+
+/// Folds what a pass has left for the simplifier, which follows it in the standard pipeline.
+fn tidy(f: &mut Function) -> bool {
+    simplify_with(f, false, true) | graph::run(f)
+}
+
+fn replace_scalars(f: &mut Function) -> bool {
+    repeat(f, |f| {
+        let changed = sroa::run(f) != Progress::None;
+        if changed {
+            simplify_with(f, true, true);
+        }
+        changed
+    })
+}
+
+fn thread_jumps(f: &mut Function) -> bool {
+    let changed = threading::run(f);
+    if changed {
+        tidy(f);
+    }
+    changed
+}
+
+fn clean_graph(f: &mut Function) -> bool {
+    repeat(f, |f| {
+        graph::undefined::run(f) | graph::run(f) | tidy(f) | thread_jumps(f)
+    })
+}
 
 fn unroll(manager: &mut Manager) -> Outcome {
     let mut allowance = manager.allowance;
     let mut round = |f: &mut Function| {
-        loops::unroll::run(f, &mut allowance)
-            && (sroa::run(f), combine(f, false), graph::run(f), true).3
+        let changed = loops::unroll::run(f, &mut allowance);
+        if changed {
+            sroa::run(f);
+            tidy(f);
+        }
+        changed
     };
     for id in manager.module.defined_functions() {
         manager.on_function("loop-unroll", id, |f| repeat(f, &mut round))?;
@@ -75,24 +109,20 @@ pub const PASSES: &[(&str, Pass)] = &[
     ("instsimplify", SIMPLIFY_IN_PLACE),
     (
         "jump-threading",
-        Pass::Function(|f| {
-            repeat(f, |f| {
-                threading::run(f) && (combine(f, false), graph::run(f), true).2
-            })
-        }),
+        Pass::Function(|f| repeat(f, thread_jumps)),
     ),
     ("licm", Pass::Function(loops::hoist::run)),
     ("load-store-vectorizer", Pass::Function(merging::run)),
     ("loop-rotate", Pass::Function(loops::rotate::run)),
     ("loop-unroll", Pass::Module(unroll)),
-    ("mem2reg", SCALAR_REPLACEMENT),
+    ("mem2reg", Pass::Function(replace_scalars)),
     ("sccp", SIMPLIFY),
-    ("simplifycfg", Pass::Function(|f| repeat(f, graph::run))),
+    ("simplifycfg", Pass::Function(clean_graph)),
     (
         "split-aggregate-phis",
         Pass::Function(aggregates::split_phis),
     ),
-    ("sroa", SCALAR_REPLACEMENT),
+    ("sroa", Pass::Function(replace_scalars)),
     ("vector-combine", SIMPLIFY_IN_PLACE),
     ("verify", Pass::Module(|manager| verify(manager.module))),
 ];

@@ -127,7 +127,10 @@ pub fn remove_dead_branches(module: &mut Module, functions: &[GlobalId]) {
         let mut unobserved = Unobserved;
         let mut manager = Manager::new(module, &mut unobserved);
         for &id in functions {
-            manager.inspect(id, |f| (crate::sroa::run(f), combine(f, false)));
+            manager.inspect(id, |f| {
+                crate::sroa::run(f);
+                combine(f, false)
+            });
         }
     }
 }

@@ -70,6 +70,27 @@ impl Inference<'_, '_> {
             .map_or(Space::Flat, Space::Only)
     }
 
+    /// The pointer whose bits an `inttoptr` gives back. The result has its address, and so is in
+    /// its space, but it may be of another object.
+    fn behind_number(&self, value: Value) -> Option<Value> {
+        let (module, body) = (&*self.f.module, &*self.f.body);
+        let number = body
+            .is(value, Op::IntToPtr)
+            .then(|| body.operand(value, 0))?;
+        let source = body
+            .is(number, Op::PtrToInt)
+            .then(|| body.operand(number, 0))?;
+        let keeps_bits = module.bit_size(body[number].ty) >= module.bit_size(body[value].ty);
+        (keeps_bits
+            && self
+                .f
+                .knowledge
+                .arch
+                .cast(self.space_in_type(source)?, self.flat)
+                == Cast::SameBits)
+            .then_some(source)
+    }
+
     /// Constants nest no deeper than the readers allow.
     fn space_of(&self, value: Value) -> Space {
         let module = &*self.f.module;
@@ -120,6 +141,11 @@ impl Inference<'_, '_> {
         };
         let is_from_host = match body[value].op {
             Op::AddrSpaceCast => return self.cast_from(body.operand(value, 0)),
+            Op::IntToPtr => {
+                return self
+                    .behind_number(value)
+                    .map_or(Space::Flat, |source| self.cast_from(source));
+            }
             Op::Alloca if arch == Arch::Nvptx => return Space::Only(nvptx::LOCAL),
             Op::Argument => is_launched && !is_copied(value),
             Op::Load if arch == Arch::Amdgpu => {
@@ -143,6 +169,11 @@ impl Inference<'_, '_> {
         for &value in pointers {
             let before = edges.len();
             edges.extend(sources(self.f, value).map(|at| (self.f.body.operand(value, at), value)));
+            edges.extend(
+                self.behind_number(value)
+                    .filter(|&source| self.space_in_type(source) == Some(self.flat))
+                    .map(|source| (source, value)),
+            );
             self.spaces[value.index()] = if edges.len() > before {
                 Space::Any
             } else {

@@ -4,6 +4,7 @@
 //! piece becomes a variable, and an access that spans several is put together from them.
 
 mod bulk;
+mod choices;
 mod pieces;
 mod promote;
 mod survey;
@@ -13,8 +14,8 @@ use ferrocast_analysis::remove_dead_code;
 use ferrocast_ir::{Cfg, Op};
 use survey::Survey;
 
-/// Expanding one copy can give another alloca's copies the shape that they lacked.
-const MOST_ROUNDS: usize = 3;
+/// Choices nest, and expanding one copy can give another alloca's the shape that they lacked.
+const MOST_ROUNDS: usize = 5;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Progress {
@@ -32,11 +33,14 @@ pub fn run(f: &mut Function) -> Progress {
     {
         return Progress::None;
     }
-    let cfg = Cfg::new(f.body);
+    let mut cfg = Cfg::new(f.body);
     let mut changed = f.body.remove_unreachable(&cfg);
     let mut survey = Survey::new(f.module, f.body, &cfg);
     for _ in 0..MOST_ROUNDS {
-        if !bulk::expand(f, &survey) {
+        if choices::split(f, &survey) {
+            remove_dead_code(f.module, f.body, f.knowledge);
+            cfg = Cfg::new(f.body);
+        } else if !bulk::expand(f, &survey) {
             break;
         }
         (changed, survey) = (true, Survey::new(f.module, f.body, &cfg));

@@ -102,6 +102,9 @@ impl Manager<'_> {
     }
 
     fn restructure(&mut self, id: GlobalId, level: u8) -> Outcome {
+        if self.on_function("cut-undefined", id, graph::undefined::run)? {
+            self.on_function("simplifycfg", id, graph::run)?;
+        }
         for _ in 0..MOST_ROUNDS {
             if !self.on_function("jump-threading", id, threading::run)? {
                 break;

@@ -1,8 +1,10 @@
-//! Moves what both sides of a branch start with before the branch.
+//! Moves what all sides of a branch start with before the branch.
 
 use super::Cleaner;
 use ferrocast_analysis::Effects;
 use ferrocast_ir::{AttributeKind, Block, Meta, Op, TailKind, Type, Value};
+
+use smallvec::SmallVec;
 
 impl Cleaner<'_, '_> {
     fn are_identical(&mut self, first: Value, second: Value) -> bool {
@@ -34,41 +36,57 @@ impl Cleaner<'_, '_> {
             && !self.f.effects(first).has_any(Effects::CONVERGENT)
     }
 
-    pub(super) fn hoist_common(&mut self, block: Block, sides: [Block; 2]) -> bool {
-        if !sides
-            .iter()
-            .all(|&side| self.has_only_predecessor(side, block))
+    fn merge_into(&mut self, kept: Value, dropped: Value) {
+        let (other, own) = (self.f.body[dropped], &mut self.f.body[kept]);
+        own.flags = own.flags & other.flags;
+        if own.location != other.location && own.op != Op::Call {
+            own.location = Meta::NONE;
+        }
+        let theirs = self
+            .f
+            .module
+            .metadata
+            .attachments(other.attachments)
+            .to_vec();
+        own.attachments = self
+            .f
+            .module
+            .metadata
+            .retain_attachments(own.attachments, |kind, node| theirs.contains(&(kind, node)));
+        self.add_uses(kept, 1);
+        self.replace(dropped, kept);
+    }
+
+    pub(super) fn hoist_common(&mut self, block: Block) -> bool {
+        let sides: SmallVec<[Block; 4]> = self.f.body.successors(block).collect();
+        if sides.len() < 2
+            || !sides
+                .iter()
+                .all(|&side| self.has_only_predecessor(side, block))
         {
             return false;
         }
         let mut count = 0;
-        while let [kept, dropped] = sides.map(|side| self.f.body[side].insts[count])
-            && self.are_identical(kept, dropped)
-        {
-            let (other, own) = (self.f.body[dropped], &mut self.f.body[kept]);
-            own.flags = own.flags & other.flags;
-            if own.location != other.location && own.op != Op::Call {
-                own.location = Meta::NONE;
+        loop {
+            let next: SmallVec<[Value; 4]> = sides
+                .iter()
+                .map(|&side| self.f.body[side].insts[count])
+                .collect();
+            if !next[1..]
+                .iter()
+                .all(|&other| self.are_identical(next[0], other))
+            {
+                break;
             }
-            let theirs = self
-                .f
-                .module
-                .metadata
-                .attachments(other.attachments)
-                .to_vec();
-            own.attachments = self
-                .f
-                .module
-                .metadata
-                .retain_attachments(own.attachments, |kind, node| theirs.contains(&(kind, node)));
-            self.add_uses(kept, 1);
-            self.replace(dropped, kept);
-            self.f.body.insert_before_terminator(block, kept);
+            next[1..]
+                .iter()
+                .for_each(|&other| self.merge_into(next[0], other));
+            self.f.body.insert_before_terminator(block, next[0]);
             count += 1;
         }
         sides
-            .into_iter()
-            .for_each(|side| _ = self.f.body[side].insts.drain(..count));
+            .iter()
+            .for_each(|&side| _ = self.f.body[side].insts.drain(..count));
         if count > 0 {
             self.pending.extend(sides);
         }

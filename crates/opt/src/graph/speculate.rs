@@ -1,23 +1,56 @@
 //! Runs a few instructions whether or not they are needed, to spare a branch.
 
 use super::Cleaner;
-use ferrocast_ir::{Attachments, Block, Build, Const, Inst, MetaKind, Op, Value};
+use ferrocast_analysis::Aliasing;
+use ferrocast_ir::{
+    Attachments, AttributeKind, Block, Build, Const, Inst, Intrinsic, MetaKind, Op, Value,
+};
 
 /// The most that the sides of a branch, and the selects that replace it, may cost.
 const SELECT_BUDGET: usize = 7;
 /// The most that the second of two joined conditions may cost.
 const CONDITION_BUDGET: usize = 3;
+const LOAD_COST: usize = 2;
 const MOST_INSTRUCTIONS: usize = 24;
 
 impl Cleaner<'_, '_> {
+    /// Whether an instruction only tells something that holds where it stands, and so may be dropped.
+    fn is_remark(&self, value: Value) -> bool {
+        self.f.body[value].op == Op::DebugRecord
+            || self.f.module.intrinsic_of(self.f.body, value) == Some(Intrinsic::Assume)
+    }
+
+    /// A sanitizer would report a load that the program never made.
+    fn is_safe_load(&self, value: Value) -> bool {
+        let (module, attributes) = (&*self.f.module, self.f.module[self.f.id].attributes);
+        let sanitizers = [
+            AttributeKind::SanitizeAddress,
+            AttributeKind::SanitizeHwAddress,
+            AttributeKind::SanitizeThread,
+        ];
+        self.f.body[value].op == Op::Load
+            && Aliasing {
+                knowledge: self.f.knowledge,
+                attributes,
+            }
+            .is_safe_to_load(module, self.f.body, value)
+            && !sanitizers
+                .into_iter()
+                .any(|kind| module.attributes.has_function(attributes, kind))
+    }
+
     /// What running a block that only `from` leads to costs, without its terminator.
     fn cost_of_side(&self, side: Block, from: Block) -> Option<usize> {
         let (_, insts) = self.f.body[side].insts.split_last()?;
         (self.has_only_predecessor(side, from) && insts.len() <= MOST_INSTRUCTIONS).then_some(())?;
         insts
             .iter()
-            .filter(|&&value| self.f.body[value].op != Op::Phi)
-            .map(|&value| self.f.speculation_cost(value))
+            .filter(|&&value| self.f.body[value].op != Op::Phi && !self.is_remark(value))
+            .map(|&value| {
+                self.f
+                    .speculation_cost(value)
+                    .or_else(|| self.is_safe_load(value).then_some(LOAD_COST))
+            })
             .sum()
     }
 
@@ -35,12 +68,15 @@ impl Cleaner<'_, '_> {
         self.drop_single_phis(side);
         let end = self.f.body[side].insts.len() - 1;
         for value in Vec::from_iter(self.f.body[side].insts.drain(..end)) {
+            if self.is_remark(value) {
+                continue;
+            }
             self.f.body[value].attachments = self
                 .f
                 .module
                 .metadata
                 .retain_attachments(self.f.body[value].attachments, |kind, _| {
-                    kind != MetaKind::NOUNDEF
+                    [MetaKind::RANGE, MetaKind::FPMATH].contains(&kind)
                 });
             self.f.body.insert_before_terminator(block, value);
         }

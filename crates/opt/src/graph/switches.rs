@@ -38,17 +38,27 @@ impl Cleaner<'_, '_> {
     pub(super) fn improve_switch(&mut self, block: Block, switch: Value) -> bool {
         let operands = self.f.body.operands(switch).to_vec();
         let (selector, mut default, cases) = (operands[0], operands[1], &operands[2..]);
-        if self.f.module.as_int(selector).is_some() {
-            self.keep_only_edge(
-                block,
-                Some(
-                    cases
-                        .chunks(2)
-                        .find(|case| case[0] == selector)
-                        .map_or(default, |case| case[1])
-                        .block(),
-                ),
-            );
+        let target_of = |number: Value| {
+            let case = cases.chunks(2).find(|case| case[0] == number);
+            self.f
+                .module
+                .as_int(number)
+                .map(|_| case.map_or(default, |case| case[1]))
+        };
+        if let Some(target) = target_of(selector) {
+            self.keep_only_edge(block, Some(target.block()));
+            return true;
+        }
+        if self.f.body.is(selector, Op::Select)
+            && let [Some(yes), Some(no)] =
+                [1, 2].map(|at| target_of(self.f.body.operand(selector, at)))
+        {
+            let condition = self.substitution.resolve(self.f.body.operand(selector, 0));
+            self.add_uses(condition, 1);
+            match yes == no {
+                true => self.keep_only_edge(block, Some(yes.block())),
+                false => self.retarget(block, Op::Br, &[condition, yes, no]),
+            }
             return true;
         }
         let mut targets: Vec<Value> = cases

@@ -82,6 +82,7 @@ impl Rewrite<'_, '_, '_> {
         let twin = if sources(f, pointer).next().is_some() {
             let twin = f.body.duplicate(pointer);
             f.body[twin].ty = ty;
+            f.body.set_name(twin, f.body.name(pointer));
             self.unfinished.push((pointer, twin, space));
             twin
         } else {
@@ -90,7 +91,6 @@ impl Rewrite<'_, '_, '_> {
                 &[pointer],
             )
         };
-        f.body.set_name(twin, f.body.name(pointer));
         self.added.push((pointer, twin));
         self.twins.insert((pointer, space), twin);
         twin

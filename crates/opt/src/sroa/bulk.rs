@@ -29,7 +29,7 @@ fn chunks(
                 .iter()
                 .filter_map(|slice| relative((slice.start.into(), slice.ty))),
         );
-        let own = leaves.of(b.module, b.body[candidate.alloca].element_type());
+        let own = leaves.of(b.module, candidate.ty);
         declared.extend(
             own.iter()
                 .flat_map(|own| own.iter())

@@ -235,13 +235,34 @@ impl Promoter<'_> {
             return false;
         }
         self.b.position = self.b.body[value];
+        let candidate = |pointer| {
+            self.survey
+                .candidate_of(pointer)
+                .filter(|_| self.is_going(pointer))
+        };
+        let pointers = self.b.body.operands(value).iter().chain([&value]);
+        let stays = pointers
+            .filter_map(|&pointer| candidate(pointer))
+            .all(|own| own.is_observed);
+        let is_outside = |pointer| {
+            candidate(pointer)
+                .zip(self.survey.pointer(pointer))
+                .is_some_and(|(own, at)| u64::from(at.offset) >= own.size)
+        };
         match self.b.position.op {
+            Op::Load if is_outside(self.b.body.address(value)) => {
+                let blank = self.b.poison(self.b.position.ty);
+                self.b.substitution.replace(value, blank);
+                return true;
+            }
+            Op::Store if is_outside(self.b.body.address(value)) => return true,
             Op::Load => {
                 let (own, offset) = self
                     .target(self.b.body.address(value))
                     .expect("a split alloca");
                 let loaded = self.read(&own, offset, self.b.position.ty);
                 self.b.substitution.replace(value, loaded);
+                return true;
             }
             Op::Store => {
                 if let Some((own, offset)) = self.target(self.b.body.address(value)) {
@@ -255,7 +276,7 @@ impl Promoter<'_> {
                 .for_each(|variable| self.set(variable, Content::Unwritten)),
             _ => {}
         }
-        true
+        !stays
     }
 
     fn value_of(&mut self, content: Content, variable: usize) -> Value {

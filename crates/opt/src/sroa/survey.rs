@@ -1,7 +1,10 @@
 //! Finds out how each alloca is used.
 
+use super::choices::chosen_index;
 use ferrocast_analysis::{accessed_type, address_step, alloca_size, has_fixed_size};
-use ferrocast_ir::{Block, Body, Cfg, Module, Op, Type, TypeKind, Value};
+use ferrocast_ir::{
+    AttributeKind, Block, Body, Cfg, Intrinsic, Module, Op, Slot, Type, TypeKind, Value,
+};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 
@@ -59,24 +62,37 @@ pub fn has_plain_bits(module: &Module, ty: Type) -> bool {
     is_plain && has_fixed_size(module, ty)
 }
 
+#[derive(Default)]
 pub struct Candidate {
-    pub alloca: Value,
+    pub ty: Type,
     pub size: u64,
     escapes: bool,
     is_read: bool,
-    /// Whether some access is at an unknown offset, of an unknown size or out of bounds.
+    /// Whether some access is at an unknown offset, of an unknown size or partly out of bounds.
     pub is_irregular: bool,
     pub has_bulk_access: bool,
     holds_address: bool,
+    /// Whether a select, a phi or an index that has two values stands between it and a use.
+    is_chosen: bool,
+    /// Whether a call reads it, so that its stores stay.
+    pub is_observed: bool,
 }
 
 impl Candidate {
     pub fn is_never_read(&self) -> bool {
-        !self.escapes && !self.is_read
+        !self.escapes && !self.is_read && !self.is_chosen && !self.is_observed
     }
 
     pub fn can_split(&self) -> bool {
-        !self.escapes && !self.is_irregular && self.is_read
+        !self.escapes
+            && !self.is_irregular
+            && self.is_read
+            && !self.is_chosen
+            && !(self.is_observed && self.has_bulk_access)
+    }
+
+    pub fn waits_for_choices(&self) -> bool {
+        self.is_chosen && !self.escapes && !self.is_irregular && !self.is_observed
     }
 }
 
@@ -105,7 +121,48 @@ pub struct Survey {
     pub slices: Vec<Slice>,
     /// The loads, stores and lifetime markers of candidates, block by block.
     pub accesses: Vec<(Block, Value)>,
+    pub choices: Vec<Value>,
     pub leaves: Leaves,
+}
+
+/// The least size of an alloca that may be a candidate.
+fn size_of(module: &Module, body: &Body, alloca: Value) -> Option<u64> {
+    let inst = Some(body[alloca]).filter(|inst| inst.op == Op::Alloca && inst.detail < 64)?;
+    let is_single = module.as_int(body.operand(alloca, 0)) == Some(1);
+    let of_one =
+        || Some(module.store_size(inst.element_type())).filter(|&size| is_single && size > 0);
+    alloca_size(module, body, alloca)
+        .or_else(of_one)
+        .filter(|&size| size < i32::MAX as u64)
+}
+
+/// Whether a call neither writes through an argument nor lets anything else do so later.
+fn only_reads(module: &Module, body: &Body, call: Value, at: usize) -> bool {
+    /// The right to write, by way of the result or otherwise.
+    const WRITING_CAPTURES: u64 = 0x88;
+    let declared = module
+        .direct_callee(body, call)
+        .map(|id| module[id].attributes);
+    let lists = || {
+        declared
+            .into_iter()
+            .chain([module.call_site(&body[call]).attributes])
+    };
+    let has = |kind| lists().any(|list| module.attributes.has_param(list, at, kind));
+    let captures = |list| {
+        module
+            .attributes
+            .int(list, Slot::Param(at), AttributeKind::Captures)
+    };
+    let reads = has(AttributeKind::ReadOnly)
+        || has(AttributeKind::ReadNone)
+        || lists().any(|list| !module.attributes.memory(list).may_write());
+    at < module.arguments(body, call).len()
+        && (has(AttributeKind::ByVal)
+            || reads
+                && lists()
+                    .filter_map(captures)
+                    .any(|bits| bits & WRITING_CAPTURES == 0))
 }
 
 impl Survey {
@@ -115,23 +172,15 @@ impl Survey {
             ..Self::default()
         };
         for &alloca in &body[body.entry()].insts {
-            if let Some(size) = alloca_size(module, body, alloca)
-                .filter(|&size| size < i32::MAX as u64 && body[alloca].detail < 64)
-            {
+            if let Some(size) = size_of(module, body, alloca) {
                 survey.pointers[alloca.index()] = Some(Pointer {
                     candidate: survey.candidates.len() as u32,
                     offset: 0,
                 });
-                let (escapes, is_read, is_irregular, has_bulk_access, holds_address) =
-                    Default::default();
                 survey.candidates.push(Candidate {
-                    alloca,
+                    ty: body[alloca].element_type(),
                     size,
-                    escapes,
-                    is_read,
-                    is_irregular,
-                    has_bulk_access,
-                    holds_address,
+                    ..Candidate::default()
                 });
             }
         }
@@ -204,7 +253,17 @@ impl Survey {
         pointer: Pointer,
     ) -> Option<()> {
         let inst = &body[user];
+        let candidate = &mut self.candidates[pointer.candidate as usize];
+        let is_fixed = has_fixed_size(module, candidate.ty);
+        let is_choice = matches!(inst.op, Op::Select | Op::Phi)
+            || inst.op == Op::GetElementPtr && chosen_index(module, body, user).is_some();
         let (is_read, size) = match inst.op {
+            _ if is_choice && module.types.space(inst.ty).is_some() => {
+                candidate.is_chosen = true;
+                candidate.is_irregular |= pointer.offset == UNKNOWN;
+                self.choices.push(user);
+                return Some(());
+            }
             Op::GetElementPtr | Op::AddrSpaceCast | Op::BitCast
                 if module.types.space(inst.ty).is_some() =>
             {
@@ -229,6 +288,17 @@ impl Survey {
             }
             Op::Load | Op::Store if inst.is_plain_access() => {
                 let ty = accessed_type(module, body, user);
+                if is_fixed
+                    && pointer.offset != UNKNOWN
+                    && u64::from(pointer.offset) >= candidate.size
+                {
+                    return Some(());
+                }
+                let is_sized = if is_fixed {
+                    has_fixed_size(module, ty)
+                } else {
+                    ty == candidate.ty
+                };
                 self.accesses.push((block, user));
                 self.slices.push(Slice {
                     candidate: pointer.candidate,
@@ -236,13 +306,15 @@ impl Survey {
                     end: 0,
                     ty,
                 });
-                (
-                    inst.op == Op::Load,
-                    has_fixed_size(module, ty).then(|| module.store_size(ty)),
-                )
+                (inst.op == Op::Load, is_sized.then(|| module.store_size(ty)))
             }
             Op::DebugRecord => return Some(()),
+            Op::Call | Op::Invoke if module.intrinsic_of(body, user).is_none() => {
+                candidate.is_observed = true;
+                return only_reads(module, body, user, at).then_some(());
+            }
             Op::Call => match module.intrinsic_of(body, user)? {
+                Intrinsic::Assume => return Some(()),
                 which if which.is_lifetime_marker() => {
                     self.accesses.push((block, user));
                     return Some(());
@@ -256,7 +328,8 @@ impl Survey {
                         at == 1,
                         module
                             .as_int(body.operand(user, 2))
-                            .and_then(|length| length.try_into().ok()),
+                            .and_then(|length| length.try_into().ok())
+                            .filter(|_| is_fixed),
                     )
                 }
                 _ => return None,

@@ -3,9 +3,10 @@
 
 use super::survey::Survey;
 use crate::manager::Function;
-use ferrocast_analysis::{Address, Aliasing, Effects, address_step};
+use ferrocast_analysis::{Address, Aliasing, Effects, Knowledge, address_step};
 use ferrocast_ir::{
-    Attachments, Block, Body, Build, Const, Inst, Module, Op, Outcome, Rewriter, Type, Value,
+    Attachments, Block, Body, Build, Const, Flags, Inst, Intrinsic, Module, Op, Outcome, Rewriter,
+    Type, Value,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -70,6 +71,38 @@ fn wanted_choices(f: &Function, survey: &Survey) -> Vec<bool> {
     is_wanted
 }
 
+fn moved(b: &mut Rewriter, pointer: Value, bytes: i64) -> Value {
+    let Some(base) = pointer.as_const().filter(|_| bytes != 0) else {
+        return b.ptr_offset(pointer, bytes);
+    };
+    let ty = b.offset_type(b.ty(pointer));
+    let bytes = b.module.signed_int(ty, bytes.into());
+    b.module
+        .address_expr(Type::I8, Flags::NONE, &[], &[base, bytes])
+        .into()
+}
+
+/// Whether a load that is about to be placed repeats one just before it, and so cannot fault.
+fn was_just_loaded(b: &Rewriter, knowledge: &Knowledge, load: Value) -> bool {
+    let (body, own) = (&*b.body, &b.body[load]);
+    let keeps_memory = |&&value: &&Value| {
+        body[value].op != Op::Call
+            || knowledge.effects(b.module, body, value) == Effects::NONE
+            || b.module.intrinsic_of(body, value) == Some(Intrinsic::LifetimeStart)
+    };
+    let is_same = |&value: &Value| {
+        body[value].op == Op::Load
+            && (body[value].ty, body[value].detail, body[value].aux) == (own.ty, own.detail, 0)
+            && body.address(value) == body.address(load)
+    };
+    b.placed
+        .iter()
+        .rev()
+        .take(MOST_DISTANCE)
+        .take_while(keeps_memory)
+        .any(is_same)
+}
+
 /// The condition of a choice, and the address on each side.
 fn sides(b: &mut Rewriter, choice: Value) -> Option<(Value, [Value; 2])> {
     let (inst, mut operands) = (b.body[choice], b.operands(choice));
@@ -96,12 +129,15 @@ fn split_access(
     address: Address,
 ) -> Option<Outcome> {
     let (inst, (condition, addresses)) = (b.body[access], sides(b, address.base)?);
-    let [yes, no] = addresses.map(|side| b.ptr_offset(side, address.offset));
+    let [yes, no] = addresses.map(|side| moved(b, side, address.offset));
     let mut on_side = |address: Value, holds: bool| {
         let mut operands = b.operands(access);
         *operands.last_mut().expect("an address") = address;
         let copy = b.body.create(inst, &operands);
-        if aliasing.is_safe_to_load(b.module, b.body, copy) && inst.op == Op::Load {
+        if inst.op == Op::Load
+            && (aliasing.is_safe_to_load(b.module, b.body, copy)
+                || was_just_loaded(b, aliasing.knowledge, copy))
+        {
             return b.insert(
                 Inst {
                     attachments: Attachments::NONE,
@@ -171,8 +207,8 @@ fn load_on_edges(
     for (pointer, from) in Vec::from_iter(b.body.incoming(address.base)) {
         if b.body.successors(from).count() > 1 && b.body.successors(from).any(|next| next == block)
         {
-            let moved = b.at_end(from, |b| b.ptr_offset(pointer, address.offset));
-            let trial = b.body.create(inst, &[moved]);
+            let pointer = b.at_end(from, |b| moved(b, pointer, address.offset));
+            let trial = b.body.create(inst, &[pointer]);
             if !aliasing.is_safe_to_load(b.module, b.body, trial) {
                 b.body.funnel(&[from], block);
             }
@@ -182,7 +218,7 @@ fn load_on_edges(
     for (pointer, from) in Vec::from_iter(b.body.incoming(address.base)) {
         let own = *loaded.entry(from).or_insert_with(|| {
             b.at_end(from, |b| {
-                let pointer = b.ptr_offset(pointer, address.offset);
+                let pointer = moved(b, pointer, address.offset);
                 b.insert(inst, &[pointer])
             })
         });

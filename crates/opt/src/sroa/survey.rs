@@ -131,9 +131,7 @@ fn size_of(module: &Module, body: &Body, alloca: Value) -> Option<u64> {
     let is_single = module.as_int(body.operand(alloca, 0)) == Some(1);
     let of_one =
         || Some(module.store_size(inst.element_type())).filter(|&size| is_single && size > 0);
-    alloca_size(module, body, alloca)
-        .or_else(of_one)
-        .filter(|&size| size < i32::MAX as u64)
+    alloca_size(module, body, alloca).or_else(of_one)
 }
 
 /// Whether a call neither writes through an argument nor lets anything else do so later.
@@ -180,6 +178,7 @@ impl Survey {
                 survey.candidates.push(Candidate {
                     ty: body[alloca].element_type(),
                     size,
+                    is_irregular: size >= i32::MAX as u64,
                     ..Candidate::default()
                 });
             }

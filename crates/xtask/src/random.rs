@@ -35,7 +35,7 @@ const GUARDED: &str = " ; guarded";
 type Statement = fn(&mut Builder);
 
 /// Each kind of statement with its weight, and the percentage of kernels that have it.
-const STATEMENTS: [(Statement, usize, u32); 18] = [
+const STATEMENTS: [(Statement, usize, u32); 19] = [
     (Builder::compute, 8, 100),
     (Builder::assign, 5, 100),
     (Builder::observe_something, 2, 100),
@@ -45,6 +45,7 @@ const STATEMENTS: [(Statement, usize, u32); 18] = [
     (Builder::tangle, 1, 25),
     (Builder::escape, 2, 50),
     (Builder::guard_hazard, 1, 30),
+    (Builder::start_alike, 1, 20),
     (Builder::load_or_store, 6, 65),
     (Builder::access_neighbours, 2, 40),
     (Builder::derive_pointer, 3, 55),

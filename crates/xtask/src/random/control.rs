@@ -353,4 +353,25 @@ impl Builder {
         self.function.variables.pop();
         self.add_value(Ty::I32, outcome, None);
     }
+
+    /// Two arms that start with one computation, whose flag holds in only one of them.
+    pub fn start_alike(&mut self) {
+        let (a, b) = (self.operand(Ty::I32, 1), self.operand(Ty::I32, 0));
+        let result = self.declare(Holds::Data(Ty::I32), b.clone());
+        let (predicate, flags) = pick(&mut self.rng, &[("uge", ["nuw", ""]), ("ult", ["", "nuw"])]);
+        let (arms, join) = ([self.new_block(), self.new_block()], self.new_block());
+        let condition = self.emit(format!("icmp {predicate} i32 {a}, {b}"));
+        self.branch(&condition, arms[0], arms[1]);
+        for (arm, flag) in arms.into_iter().zip(flags) {
+            self.enter(arm);
+            let difference = self.emit(format!("sub {flag} i32 {a}, {b}"));
+            self.write(result, difference);
+            self.diverging(|this| this.nested(1));
+            self.jump(join);
+        }
+        self.enter(join);
+        let outcome = self.read(result);
+        self.function.variables.pop();
+        self.add_value(Ty::I32, outcome, None);
+    }
 }

@@ -1,9 +1,11 @@
 //! The command line.
 
+mod check;
 mod compile;
 mod files;
 mod llvm;
 mod run;
+mod validation;
 mod watch;
 
 use crate::Diagnostic;
@@ -20,6 +22,7 @@ Usage: ferrocast COMMAND ...
   opt      optimize, with the flags of LLVM's opt
   llc      generate code, with the flags of LLVM's llc
   run      interpret a function, and report undefined behaviour
+  check    prove that one function refines another, or find a counterexample
 
 `ferrocast COMMAND --help` describes each. Called through a link named opt or llc, this program
 is that command.
@@ -29,6 +32,10 @@ is that command.
 enum Failure {
     Input(Diagnostic),
     Usage(String),
+    /// The counterexample has been shown.
+    Refuted,
+    /// The reason has been shown.
+    Undecided,
 }
 
 impl From<Diagnostic> for Failure {
@@ -66,6 +73,7 @@ fn dispatch(arguments: Vec<OsString>) -> Result<(), Failure> {
         "opt" => llvm::main(llvm::Tool::Opt, arguments),
         "llc" => llvm::main(llvm::Tool::Llc, arguments),
         "run" => run::main(arguments),
+        "check" => check::main(arguments),
         "help" | "--help" | "-h" => show(HELP),
         "--version" | "-V" => show_version(),
         "" => Err(Failure::Usage("a command is missing".to_owned())),
@@ -77,6 +85,8 @@ fn dispatch(arguments: Vec<OsString>) -> Result<(), Failure> {
 pub fn main(arguments: Vec<OsString>) -> u8 {
     let (status, message) = match dispatch(arguments) {
         Ok(()) => return 0,
+        Err(Failure::Refuted) => return 3,
+        Err(Failure::Undecided) => return 4,
         Err(Failure::Input(diagnostic)) => (1, diagnostic.to_string()),
         Err(Failure::Usage(message)) => (
             2,

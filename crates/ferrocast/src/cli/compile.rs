@@ -1,6 +1,7 @@
 //! `ferrocast compile`.
 
 use super::files::{self, File};
+use super::validation::Validation;
 use super::watch::Watcher;
 use super::{Failure, show};
 use crate::{Diagnostic, Emit, Level, Options, job};
@@ -26,6 +27,9 @@ Reads LLVM IR as text or bitcode, links the inputs, optimizes and generates code
   --threads N        use at most N threads; the output does not depend on it
   --time-passes      report where the time went
   --verify-each      verify the module after each pass
+  --validate         prove that each pass's result refines its input; exits with 3 if it does not
+                     (--validate=verbose lists each verdict; --solver, --timeout and --unroll are as
+                     in `ferrocast check`)
   --print-after-all  print the module after each pass
 ";
 
@@ -70,6 +74,9 @@ pub fn main(arguments: impl Iterator<Item = OsString>) -> Result<(), Failure> {
             Long("print-after-all") => watcher.prints_after_all = true,
             Long("time-passes") => watcher.time_passes(),
             Short('h') | Long("help") => return show(HELP),
+            Long(flag) if Validation::takes(flag) => {
+                watcher.validation.set(&String::from(flag), &mut parser)?
+            }
             _ => return Err(argument.unexpected().into()),
         }
     }
@@ -95,12 +102,13 @@ pub fn main(arguments: impl Iterator<Item = OsString>) -> Result<(), Failure> {
     let (inputs, libraries) = (File::read_all(&inputs)?, File::read_all(&libraries)?);
     let sources: Vec<_> = inputs.iter().map(File::source).collect();
     options.libraries = libraries.iter().map(File::source).collect();
-    let bytes = job::run(
+    watcher.validation.start()?;
+    let outcome = job::run(
         &sources,
         &options,
         &Pipeline::standard(options.level as u8),
         &mut watcher,
-    )?;
-    watcher.report();
+    );
+    let bytes = watcher.finish(outcome)?;
     Ok(files::write(&output, &bytes)?)
 }

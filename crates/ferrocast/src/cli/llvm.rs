@@ -2,6 +2,7 @@
 
 use super::compile::{level, refuse_object};
 use super::files::{self, File};
+use super::validation::Validation;
 use super::watch::Watcher;
 use super::{Failure, show, show_version};
 use crate::{Diagnostic, Emit, Options, job};
@@ -42,6 +43,8 @@ const SHARED_HELP: &str = "  -o OUT                 `-` is standard output
   -mtriple=TRIPLE  -mcpu=CPU  -mattr=FEATURES
   -print-after-all       print the module after each pass
   -opt-bisect-limit=N    run only the first N passes
+  -validate[=verbose]    prove that each pass's result refines its input; also -solver, -timeout
+                         and -unroll, as in `ferrocast check`
   -time-passes           report where the time went
 
 Flags take one dash or two, and `=value` or a separate value.
@@ -153,6 +156,7 @@ impl Request {
             (_, "print-after-all") => self.watcher.prints_after_all = switch(parser)?,
             (_, "verify-each") => self.watcher.verifies_each = switch(parser)?,
             (_, "time-passes") => self.watcher.time_passes(),
+            _ if Validation::takes(flag) => self.watcher.validation.set(flag, parser)?,
             (Tool::Opt, "passes" | "p") => self.passes = Some(text()?),
             (Tool::Opt, "data-layout") => self.options.data_layout = Some(text()?),
             (Tool::Opt, "S") => self.is_text = switch(parser)?,
@@ -212,13 +216,14 @@ impl Request {
             Tool::Opt if self.is_text || self.discards_output => Emit::LlvmIr,
             Tool::Opt => Emit::LlvmBitcode,
         };
-        let bytes = job::run(
+        self.watcher.validation.start()?;
+        let outcome = job::run(
             &[File::read(&input)?.source()],
             &self.options,
             &pipeline,
             &mut self.watcher,
-        )?;
-        self.watcher.report();
+        );
+        let bytes = self.watcher.finish(outcome)?;
         let default = if tool == Tool::Llc && input != *"-" {
             input.with_extension("s")
         } else {

@@ -1,5 +1,7 @@
 //! The options that show what the passes do.
 
+use super::Failure;
+use super::validation::Validation;
 use ferrocast_ir::{Diagnostic, GlobalId, Module, verify};
 use ferrocast_opt::Observer;
 use std::collections::BTreeMap;
@@ -19,6 +21,7 @@ pub struct Watcher {
     pub prints_after_all: bool,
     /// How many runs of a pass are allowed.
     pub bisect_limit: Option<u64>,
+    pub validation: Validation,
     runs: u64,
     timing: Option<Timing>,
 }
@@ -39,7 +42,18 @@ impl Watcher {
         });
     }
 
-    pub fn report(self) {
+    /// Reports on a job that has ended, and passes on its output.
+    pub fn finish(
+        mut self,
+        outcome: Result<Vec<u8>, crate::Diagnostic>,
+    ) -> Result<Vec<u8>, Failure> {
+        self.validation.finish()?;
+        let bytes = outcome?;
+        self.report();
+        Ok(bytes)
+    }
+
+    fn report(self) {
         let Some(timing) = self.timing else { return };
         let (total, mut passes) = (timing.began.elapsed(), Vec::from_iter(timing.passes));
         passes.sort_by_key(|(_, (time, _))| std::cmp::Reverse(*time));
@@ -67,6 +81,7 @@ impl Observer for Watcher {
                 subject(module, function)
             );
         }
+        self.validation.before(module, function);
         if let Some(timing) = &mut self.timing {
             timing.pass_began = Instant::now();
         }
@@ -94,7 +109,7 @@ impl Observer for Watcher {
                 Diagnostic::new(error.origin, format!("after the pass `{pass}`: {error}"))
             })?;
         }
-        Ok(())
+        self.validation.after(pass, module)
     }
 
     fn finished(&mut self, stage: &str) {

@@ -132,7 +132,10 @@ impl Term {
     pub fn equals(self, other: Self) -> Self {
         debug_assert_eq!(self.width(), other.width());
         let [a, b] = self.ordered(other);
-        if a == b || a.width() == 1 {
+        if a == b {
+            return Self::truth(true);
+        }
+        if a.width() == 1 {
             return !(a ^ b);
         }
         if a.op() == Op::Select

@@ -22,7 +22,7 @@ mod world;
 
 pub use ferrocast_smt::Program;
 
-use ferrocast_ir::{AttributeList, Body, GlobalId, Module, Type};
+use ferrocast_ir::{AttributeKind, AttributeList, Body, GlobalId, Module, Type};
 use ferrocast_smt::{Answer, Solver, Term};
 use ferrocast_target::Arch;
 use refinement::Comparison;
@@ -105,7 +105,7 @@ impl Default for Settings {
             solver: Program::find(),
             timeout: Duration::from_secs(10),
             unroll: 16,
-            undef_inputs: false,
+            undef_inputs: true,
         }
     }
 }
@@ -137,13 +137,47 @@ impl Checker {
     /// Whether `target` refines `source`.
     pub fn check(&mut self, source: Function, target: Function) -> Verdict {
         self.solver.allow(self.settings.timeout);
+        // Plain arguments make for clearer counterexamples, and for much smaller formulas.
+        let verdict = self.check_with(source, target, false);
+        let is_defined = |at| {
+            source
+                .module
+                .attributes
+                .has_param(source.attributes, at, AttributeKind::NoUndef)
+        };
+        let matters =
+            self.settings.undef_inputs && !(0..source.body.parameter_count()).all(is_defined);
+        if !matters || !matches!(verdict, Verdict::Proved | Verdict::Bounded(_)) {
+            return verdict;
+        }
+        match self.check_with(source, target, true) {
+            Verdict::Undecided(reason) => Verdict::Undecided(format!(
+                "it holds unless an argument is undef; for that case, {reason}"
+            )),
+            verdict => verdict,
+        }
+    }
+
+    fn check_with(&mut self, source: Function, target: Function, undef_inputs: bool) -> Verdict {
         let callees = [source, target].map(Function::defined_callees);
         let follows_calls = callees[0] != callees[1];
-        match self.check_unrolled(source, target, follows_calls) {
+        let plan = Plan {
+            unroll: self.settings.unroll,
+            follows_calls,
+            undef_inputs,
+        };
+        match self.check_unrolled(source, target, plan) {
             Verdict::Undecided(reason)
                 if !follows_calls && !callees[0].is_empty() && self.has_time() =>
             {
-                match self.check_unrolled(source, target, true) {
+                match self.check_unrolled(
+                    source,
+                    target,
+                    Plan {
+                        follows_calls: true,
+                        ..plan
+                    },
+                ) {
                     Verdict::Undecided(_) => Verdict::Undecided(reason),
                     verdict => verdict,
                 }
@@ -156,19 +190,11 @@ impl Checker {
         !self.solver.time_left().is_zero()
     }
 
-    fn check_unrolled(
-        &mut self,
-        source: Function,
-        target: Function,
-        follows_calls: bool,
-    ) -> Verdict {
-        let (most, mut best) = (self.settings.unroll, None);
+    fn check_unrolled(&mut self, source: Function, target: Function, plan: Plan) -> Verdict {
+        let (most, mut best) = (plan.unroll, None);
         let mut unroll = most.min(FIRST_UNROLL);
         loop {
-            let plan = Plan {
-                unroll,
-                follows_calls,
-            };
+            let plan = Plan { unroll, ..plan };
             let (verdict, has_loop) =
                 match ferrocast_smt::scope(|| self.attempt(source, target, plan)) {
                     Ok(outcome) => outcome,
@@ -230,7 +256,7 @@ impl Checker {
             Run::new(&world, target, Side::Target, longer),
         ];
         runs[0].compare_signatures(target)?;
-        let inputs = runs[0].make_inputs(self.settings.undef_inputs)?;
+        let inputs = runs[0].make_inputs()?;
         runs[1].start(&inputs)?;
         runs[0].start(&inputs)?;
         let comparison = Comparison::of(&mut runs)?;

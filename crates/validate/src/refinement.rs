@@ -101,17 +101,6 @@ impl Comparer<'_, '_> {
                 "which local object becomes which",
             );
         }
-        if source
-            .events
-            .iter()
-            .chain(&target.events)
-            .any(|event| !event.promises.is_empty())
-        {
-            self.world.doubt(
-                self.world.calls_indirectly(),
-                "the callee of an indirect call",
-            );
-        }
         let (beyond, faults) = (target.beyond, target.faults.clone());
         for (condition, cause) in faults
             .into_iter()

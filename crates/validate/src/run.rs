@@ -49,6 +49,7 @@ pub struct Plan {
     pub unroll: u32,
     /// Whether calls of defined functions are followed, and not treated as events.
     pub follows_calls: bool,
+    pub undef_inputs: bool,
 }
 
 /// What differs from path to path.

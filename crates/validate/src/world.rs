@@ -44,7 +44,6 @@ struct Tables {
     stated: FxHashSet<Term>,
     doubts: Vec<Doubt>,
     declarations: FxHashMap<String, String>,
-    indirect_calls: Vec<Term>,
 }
 
 pub struct World {
@@ -113,14 +112,6 @@ impl World {
     pub fn has_objects(&self) -> bool {
         let tables = self.tables.borrow();
         !tables.known.is_empty() || !tables.symbols.is_empty()
-    }
-
-    pub fn note_indirect_call(&self, condition: Term) {
-        self.tables.borrow_mut().indirect_calls.push(condition);
-    }
-
-    pub fn calls_indirectly(&self) -> Term {
-        Term::any(self.tables.borrow().indirect_calls.iter().copied())
     }
 
     pub fn known(&self, object: Term) -> Option<Known> {

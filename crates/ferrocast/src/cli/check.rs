@@ -22,7 +22,7 @@ if it is false, and with 4 and the reason if it is undecided.
   --solver PROGRAM   an SMT solver; default: z3, bitwuzla or cvc5 on PATH; `none` uses none
   --timeout SECONDS  for each pair of functions; default: 10
   --unroll N         how often a loop may repeat where that depends on the input; default: 16
-  --undef-inputs     let arguments be undef too, and not only poison
+  --no-undef-inputs  let arguments be poison, but not undef
   --target TRIPLE    default: the module's
 ";
 
@@ -133,7 +133,7 @@ pub fn main(arguments: impl Iterator<Item = OsString>) -> Result<(), Failure> {
         match argument {
             Value(path) if paths.len() < 2 => paths.push(path.into()),
             Long("target") => options.target = Some(parser.value()?.string()?),
-            Long("undef-inputs") => defaults.undef_inputs = true,
+            Long("no-undef-inputs") => defaults.undef_inputs = false,
             Long(flag) if SolverOptions::takes(flag) => {
                 solving.set(&String::from(flag), &mut parser)?
             }

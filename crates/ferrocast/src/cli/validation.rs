@@ -107,6 +107,7 @@ impl Validation {
         if self.is_wanted {
             let defaults = Settings {
                 unroll: UNROLL,
+                undef_inputs: false,
                 ..Settings::default()
             };
             self.checker = Some(Checker::new(self.options.settings(defaults)?));

@@ -164,7 +164,7 @@ impl Run<'_> {
         );
         let is_exempt = is_copy
             | self.has_role(source.object, Role::Stack)
-            | !self.world.is_writable(source.object);
+            | !self.world.is_writable(source.object) & !source.has(Tag::Argument);
         by_parameter | by_function & !is_exempt
     }
 

@@ -16,7 +16,7 @@ use ferrocast_ir::{
     AttributeKind, AttributeList, ConstKind, GlobalId, Inst, MemoryEffects, MemoryRegion, Module,
     Op, Slot, TailKind, Type, Value,
 };
-use ferrocast_smt::{Term, cases};
+use ferrocast_smt::Term;
 use ferrocast_target::{Behaviour, intrinsic_behaviour, intrinsic_range, launch_range};
 
 const DEEPEST_CALL: usize = 16;
@@ -419,17 +419,8 @@ impl<'a> Run<'a> {
                 what,
             );
         }
-        if let Some(address) = address.filter(|_| call.callee.is_none()) {
-            let is_named = cases(address.object())
-                .iter()
-                .any(|case| case.is_constant());
-            let has_metadata = !call.inst.attachments.is_none();
-            self.doubt(
-                Term::truth(is_named || has_metadata),
-                "the callee of an indirect call",
-            );
-            self.world.note_indirect_call(self.state.path);
-        }
+        let is_indirect = address.is_some() && call.callee.is_none();
+        self.doubt(Term::truth(is_indirect), "the callee of an indirect call");
         let subject = self.state.time;
         self.note_aliasing_metadata(call.inst, subject);
     }

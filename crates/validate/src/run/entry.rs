@@ -146,7 +146,7 @@ impl Run<'_> {
     }
 
     /// Arguments for both functions, as this one's attributes describe them.
-    pub fn make_inputs(&mut self, may_be_undef: bool) -> Result<Vec<Vec<Input>>> {
+    pub fn make_inputs(&mut self) -> Result<Vec<Vec<Input>>> {
         let mut inputs = Vec::new();
         for (at, &ty) in self.function.signature().1.iter().enumerate() {
             let is_defined = (self.module.attributes).has_param(
@@ -168,7 +168,8 @@ impl Run<'_> {
                     Kind::Pointer { space, .. } => self.pointer_input(at, lane, space)?,
                     _ => (lane, None),
                 };
-                let is_undef = maybe(may_be_undef && !is_defined && role != Some(Role::Copy));
+                let is_undef =
+                    maybe(self.plan.undef_inputs && !is_defined && role != Some(Role::Copy));
                 lanes.push(Input {
                     lane,
                     kind,

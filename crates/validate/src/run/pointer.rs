@@ -210,6 +210,10 @@ impl Run<'_> {
             pointer.source().has(Tag::NoCapture) & !pointer.poison,
             "a `captures(none)` pointer becomes an integer",
         );
+        self.doubt(
+            pointer.source().has(Tag::NoCapture) & pointer.poison,
+            "whether poison can be captured",
+        );
         if objects::is_local(object).is_zero() && !self.exposed.contains(&object) {
             for &other in self.exposed.iter().rev().take(8) {
                 let are_alive = self.state.path & self.is_alive(object) & self.is_alive(other);

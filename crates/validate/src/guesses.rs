@@ -3,6 +3,7 @@
 //! Any guess is sound: if the source matches with it on every input, the target refines it.
 
 use crate::choices::{Choice, Freedom};
+use crate::refinement::Comparison;
 use ferrocast_smt::{Op, Substitution, Term, reachable};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::VecDeque;
@@ -38,7 +39,7 @@ pub struct Guesser<'a> {
 }
 
 impl<'a> Guesser<'a> {
-    pub fn new(source: &'a [Choice], target: &'a [Choice], wishes: &[(Term, Term)]) -> Self {
+    pub fn new(source: &'a [Choice], target: &'a [Choice], comparison: &Comparison) -> Self {
         let mut guesser = Self {
             source,
             target,
@@ -46,7 +47,10 @@ impl<'a> Guesser<'a> {
             wished: FxHashMap::default(),
         };
         if !source.is_empty() {
-            guesser.solve(wishes);
+            // Only `undef` is chosen for each byte by itself, and so may depend on which it is.
+            guesser.solve(&comparison.byte_wishes);
+            guesser.wished.retain(|variable, _| variable.is_marked());
+            guesser.solve(&comparison.wishes);
         }
         guesser
     }

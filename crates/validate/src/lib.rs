@@ -154,7 +154,8 @@ impl Checker {
             Verdict::Undecided(reason) => Verdict::Undecided(format!(
                 "it holds unless an argument is undef; for that case, {reason}"
             )),
-            verdict => verdict,
+            Verdict::Proved => verdict,
+            other => other,
         }
     }
 

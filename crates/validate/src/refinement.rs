@@ -28,21 +28,27 @@ pub struct Comparison {
     pub differences: Vec<Difference>,
     /// Terms of the source, each with one of the target that it should equal.
     pub wishes: Vec<(Term, Term)>,
+    /// The same for bytes of memory. These depend on a witness.
+    pub byte_wishes: Vec<(Term, Term)>,
+    /// The variables that say which byte is compared. One byte stands for all, since a single
+    /// difference refutes.
+    pub witnesses: Vec<Term>,
 }
 
 struct Comparer<'r, 'a> {
     runs: &'r mut [Run<'a>; 2],
     world: &'a World,
-    /// One byte stands for all, since a single difference refutes.
     witness: Place,
     pairs: usize,
     found: Comparison,
 }
 
-fn any_byte() -> Place {
+fn any_byte(witnesses: &mut Vec<Term>) -> Place {
+    let [object, offset] = [objects::WIDTH, 62].map(Term::variable);
+    witnesses.extend([object, offset]);
     Place {
-        object: objects::foreign(Term::variable(objects::WIDTH), &[]),
-        offset: Term::variable(62).zext(64),
+        object: objects::foreign(object, &[]),
+        offset: offset.zext(64),
         align: 1,
     }
 }
@@ -53,12 +59,13 @@ fn may_coincide(first: &Event, second: &Event) -> bool {
 
 impl Comparison {
     pub fn of(runs: &mut [Run; 2]) -> Result<Self> {
+        let mut found = Self::default();
         let mut comparer = Comparer {
             world: runs[0].world,
             runs,
-            witness: any_byte(),
+            witness: any_byte(&mut found.witnesses),
             pairs: 0,
-            found: Self::default(),
+            found,
         };
         comparer.faults();
         comparer.events()?;
@@ -176,9 +183,14 @@ impl Comparer<'_, '_> {
                     .doubt(when & is_seen, "which local object becomes which");
                 continue;
             }
-            let source = self.runs[0].read(moments[0], place, 1)?.bytes();
+            let mut source = self.runs[0].read(moments[0], place, 1)?.bytes();
+            self.runs[0].choices.renew(&mut source);
             let target = self.runs[1].read(moments[1], place, 1)?.bytes();
+            let earlier = self.found.wishes.len();
             let differs = is_seen & !self.refines(&source, &target, when & is_seen);
+            self.found
+                .byte_wishes
+                .extend(self.found.wishes.drain(earlier..));
             if !differs.is_zero() {
                 let (condition, bytes) = (when & differs, [source[0], target[0]]);
                 self.found.differences.push(Difference {
@@ -348,7 +360,8 @@ impl Comparer<'_, '_> {
                 let mut reach = one.reach.clone();
                 reach.is_open |= other.reach.is_open;
                 reach.objects.extend(&other.reach.objects);
-                for (is_seen, place) in self.places(&reach, any_byte()) {
+                let witness = any_byte(&mut self.found.witnesses);
+                for (is_seen, place) in self.places(&reach, witness) {
                     let a = self.runs[*side].read(one.memory, place, 1)?.bytes()[0];
                     let b = self.runs[*other_side].read(other.memory, place, 1)?.bytes()[0];
                     let is_equal = a.bits.equals(b.bits) & objects::same(a.object(), b.object());

@@ -30,6 +30,9 @@ pub struct Search<'a> {
     pub universal: Vec<Term>,
     guesser: Guesser<'a>,
     unused_strategies: Vec<usize>,
+    /// Which byte differs may depend on the choices, so each further guess has these renamed.
+    witnesses: Vec<Term>,
+    renamings: Vec<Substitution>,
     /// Terms of which a choice may have to take the value.
     landmarks: Vec<Term>,
     doubts: Vec<Doubt>,
@@ -58,11 +61,23 @@ impl<'a> Search<'a> {
         let fails = Term::any(comparison.failures.iter().map(|failure| failure.condition));
         let failure =
             fails & !source.beyond & !Term::any(source.faults.iter().map(|fault| fault.0));
-        let guesser = Guesser::new(&source.choices.0, &target.choices.0, &comparison.wishes);
+        let guesser = Guesser::new(&source.choices.0, &target.choices.0, comparison);
         let mut universal = reachable(&[failure]);
+        let mut witnesses = comparison.witnesses.clone();
+        let has_witness = witnesses
+            .iter()
+            .any(|one| universal.binary_search(one).is_ok());
         universal.retain(|term| guesser.variables.contains(term));
+        if !has_witness || universal.iter().all(|variable| variable.is_marked()) {
+            witnesses.clear();
+        }
         let (tidiness, mut first_guess) = (tidiness(source, inputs), guesser.guess(STRATEGIES[0]));
-        let facts = Term::all(world.facts());
+        let mut facts = Term::all(world.facts());
+        // The inputs without `undef` have been seen to.
+        let undefs = Term::any(inputs.iter().flatten().map(|input| input.is_undef));
+        if !undefs.is_zero() {
+            facts &= undefs;
+        }
         let choices = target.choices.0.iter().map(|choice| choice.variable);
         let lanes =
             (target.result.iter().copied()).chain(inputs.iter().flatten().map(|input| input.lane));
@@ -77,6 +92,8 @@ impl<'a> Search<'a> {
             universal,
             guesser,
             tidiness,
+            witnesses,
+            renamings: Vec::new(),
         }
     }
 
@@ -98,10 +115,27 @@ impl<'a> Search<'a> {
         })
     }
 
+    fn add(&mut self, instance: Term) {
+        let mut renaming = Substitution::default();
+        for &witness in &self.witnesses {
+            renaming.set(witness, Term::variable(witness.width()));
+        }
+        if self.witnesses.is_empty() {
+            self.goal &= instance;
+        } else {
+            self.goal &= renaming.apply(instance);
+            self.renamings.push(renaming);
+        }
+    }
+
     /// Adds a guess that defeats `model`, and gives whether there is one.
     fn answer(&mut self, solver: &mut Solver, model: &mut Model) -> Result<bool, String> {
         if self.universal.is_empty() {
             return Ok(false);
+        }
+        let mut fails = self.failure;
+        for renaming in &mut self.renamings {
+            fails |= renaming.apply(self.failure);
         }
         for (at, &strategy) in self.unused_strategies.iter().enumerate() {
             let instance = self
@@ -110,7 +144,7 @@ impl<'a> Search<'a> {
                 .apply(self.facts & self.failure);
             if !model.holds(instance) {
                 self.unused_strategies.remove(at);
-                self.goal &= instance;
+                self.add(instance);
                 return Ok(true);
             }
         }
@@ -119,7 +153,7 @@ impl<'a> Search<'a> {
                 && term.operands().iter().all(|one| one.is_constant());
             is_fixed.then(|| Term::constant(term.width(), model.value(term)))
         };
-        let matches = Substitution::default().apply_with(self.facts & !self.failure, fix);
+        let matches = Substitution::default().apply_with(self.facts & !fails, fix);
         match solver.satisfy(matches) {
             Answer::Impossible => Ok(false),
             Answer::Unknown(reason) => Err(reason),
@@ -127,7 +161,7 @@ impl<'a> Search<'a> {
                 let instance = self
                     .generalize(model, &mut answer)
                     .apply(self.facts & self.failure);
-                self.goal &= instance;
+                self.add(instance);
                 Ok(true)
             }
         }
@@ -145,8 +179,13 @@ impl<'a> Search<'a> {
                 },
             }
         }
-        match solver.satisfy_for_all(self.goal & also & self.failure, &self.universal) {
-            Answer::Impossible => Finding::Nothing,
+        let formula = self.goal & also & self.failure;
+        match self
+            .witnesses
+            .is_empty()
+            .then(|| solver.satisfy_for_all(formula, &self.universal))
+        {
+            Some(Answer::Impossible) => Finding::Nothing,
             _ => Finding::Unsure(
                 "no matching choice for `undef`, `freeze` or a NaN was found".to_owned(),
             ),

@@ -1,4 +1,4 @@
-//! The project's own checks: differential runs, `ptxas` and benchmarks. See `docs/testing.md`.
+//! The project's own checks: differential runs, proofs, `ptxas` and benchmarks. See `docs/testing.md`.
 //!
 //! An outside tool that is missing is an error, and so is anything that the interpreter or the
 //! emulator does not know. Everything random follows from a seed.
@@ -18,6 +18,7 @@ mod manifest;
 mod matrix;
 mod parallel;
 mod peepholes;
+mod prove;
 mod random;
 mod shrink;
 mod types;
@@ -34,6 +35,8 @@ enum Command {
     Bench(bench::Arguments),
     /// Has `ptxas` assemble our PTX of the examples and of the operation matrix
     Assemble(assemble::Arguments),
+    /// Proves the peephole rules and the back end's expansions with an SMT solver
+    Prove(prove::Arguments),
     #[command(hide = true)]
     LlvmServer {
         #[arg(long)]
@@ -46,6 +49,7 @@ fn main() -> ExitCode {
         Command::Differential(arguments) => differential::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Assemble(arguments) => assemble::run(&arguments),
+        Command::Prove(arguments) => prove::run(&arguments),
         Command::LlvmServer { short_pointers } => llvm::serve(short_pointers).map(|()| true),
     };
     match passed {

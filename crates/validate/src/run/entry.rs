@@ -213,7 +213,7 @@ impl Run<'_> {
             let mut lane = input.lane;
             lane.provenance = lane.provenance.map(|source| Provenance { tags, ..source });
             if !input.is_undef.is_zero() {
-                let undef = lane.with_bits(self.choices.undef(lane.bits.width()));
+                let undef = Lane::new(self.choices.undef(lane.bits.width()), lane.poison);
                 lane = Lane::select(input.is_undef, undef, lane);
             }
             if let Some(role) = input.role {

@@ -29,7 +29,8 @@ pub struct Choices(pub Vec<Choice>);
 
 impl Choices {
     pub fn choose(&mut self, freedom: Freedom, subject: Option<Term>, default: Term) -> Term {
-        let is_marked = freedom == Freedom::Undef;
+        // What is chosen about an unsteady value is chosen anew with it.
+        let is_marked = freedom == Freedom::Undef || subject.is_some_and(Term::is_marked);
         let variable = Symbol::new(default.width(), is_marked).apply(&[]);
         self.0.push(Choice {
             variable,

@@ -33,7 +33,7 @@ pub struct Arguments {
 }
 
 enum Goal {
-    Rule(ferrocast_rules::Rule),
+    Rule(Box<ferrocast_rules::Rule>),
     Expansion(expansions::Expansion),
     Example(examples::Example),
 }
@@ -111,7 +111,7 @@ fn goals(arguments: &Arguments) -> Result<Vec<Goal>> {
         rules
             .map_err(|error| anyhow!(error))?
             .into_iter()
-            .map(Goal::Rule),
+            .map(|rule| Goal::Rule(rule.into())),
     );
     if arguments.rules.is_none() {
         goals.extend(expansions::all().into_iter().map(Goal::Expansion));

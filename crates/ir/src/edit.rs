@@ -100,6 +100,16 @@ impl Body {
         middle
     }
 
+    /// Moves the entry block's allocas of constant size to its start.
+    pub fn put_allocas_first(&mut self) {
+        let entry = self.entry();
+        let mut insts = std::mem::take(&mut self[entry].insts);
+        insts.sort_by_key(|&value| {
+            !(self.is(value, Op::Alloca) && self.operand(value, 0).is_const())
+        });
+        self[entry].insts = insts;
+    }
+
     pub fn insert_before_terminator(&mut self, block: Block, value: Value) {
         let insts = &mut self[block].insts;
         insts.insert(insts.len() - 1, value);

@@ -168,6 +168,12 @@ impl Inliner {
         self.has_one_caller(f.module, f.id) && self.callees[f.id.index()].size.is_some()
     }
 
+    /// Whether some call of a measured function may be left in place.
+    pub fn may_stay_called(&self, id: GlobalId) -> bool {
+        let callee = self.callees[id.index()];
+        callee.references > 0 && callee.size.is_none_or(|size| size > CPU_SIZE)
+    }
+
     /// Makes a function available to its callers, as it is now.
     pub fn measure(&mut self, f: &Function) {
         let size = || {

@@ -4,6 +4,7 @@
 //! pass does not understand, it leaves alone. `standard` has the pipeline.
 
 mod aggregates;
+mod attributes;
 mod copying;
 mod cost;
 mod globals;
@@ -12,9 +13,11 @@ mod inline;
 mod loops;
 mod manager;
 mod merging;
+mod packing;
 mod parameters;
 mod passes;
 mod pipeline;
+mod slots;
 mod spaces;
 mod sroa;
 mod standard;

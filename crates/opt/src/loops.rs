@@ -1,10 +1,13 @@
 //! Passes over loops, and the shape that they expect.
 
+mod copies;
 pub mod hoist;
+pub mod partial;
 pub mod rotate;
 mod trips;
 pub mod unroll;
 
+use crate::copying::spill_escaping;
 use crate::manager::Function;
 use ferrocast_analysis::{LoopId, Loops};
 use ferrocast_ir::{Attachments, Block, Cfg, Dominators, MetaKind};
@@ -54,6 +57,33 @@ impl Nest {
         } else {
             Self::analyze(f, Cfg::new(f.body))
         })
+    }
+
+    /// Plans for loops of which none is inside another, inner ones first, and readies them to be copied.
+    fn choose<P>(
+        &self,
+        f: &mut Function,
+        mut plan: impl FnMut(&Function, LoopId) -> Option<P>,
+    ) -> Vec<(LoopId, P)> {
+        let (mut plans, mut must_wait) = (Vec::new(), vec![false; self.loops.all().len()]);
+        let mut regions = vec![None; f.body.blocks.len()];
+        for id in self.loops.all() {
+            if let Some(plan) = (!must_wait[id.index()]).then(|| plan(f, id)).flatten() {
+                self.loops
+                    .blocks(id)
+                    .iter()
+                    .for_each(|block| regions[block.index()] = Some(self.loops[id].header));
+                plans.push((id, plan));
+                must_wait[id.index()] = true;
+            }
+            if let Some(parent) = self.loops[id].parent {
+                must_wait[parent.index()] |= must_wait[id.index()];
+            }
+        }
+        if !plans.is_empty() {
+            spill_escaping(f.module, f.body, |block| regions[block.index()]);
+        }
+        plans
     }
 
     /// The sources of the two edges into the header.

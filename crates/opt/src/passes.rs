@@ -1,9 +1,12 @@
 //! The passes by their names in LLVM.
 
+use crate::inline::callees_first;
 use crate::manager::{Function, Manager};
 use crate::sroa::Progress;
 use crate::standard::Outcome;
-use crate::{aggregates, globals, graph, loops, merging, spaces, sroa, threading};
+use crate::{
+    aggregates, attributes, globals, graph, loops, merging, packing, slots, spaces, sroa, threading,
+};
 use ferrocast_analysis::remove_dead_code;
 use ferrocast_combine::{Settings, simplify};
 use ferrocast_ir::verify;
@@ -68,7 +71,8 @@ fn clean_graph(f: &mut Function) -> bool {
 fn unroll(manager: &mut Manager) -> Outcome {
     let mut allowance = manager.allowance;
     let mut round = |f: &mut Function| {
-        let changed = loops::unroll::run(f, &mut allowance);
+        let changed =
+            loops::unroll::run(f, &mut allowance) || loops::partial::run(f, &mut allowance);
         if changed {
             sroa::run(f);
             tidy(f);
@@ -82,6 +86,26 @@ fn unroll(manager: &mut Manager) -> Outcome {
     Ok(())
 }
 
+fn infer_spaces(manager: &mut Manager) -> Outcome {
+    let (order, mut arguments) = spaces::Arguments::callers_first(manager.module);
+    order.into_iter().try_for_each(|id| {
+        manager
+            .on_function(arguments.pass_name(id), id, |f| {
+                spaces::run(f, &mut arguments)
+            })
+            .map(drop)
+    })
+}
+
+fn infer_attributes(manager: &mut Manager) -> Outcome {
+    let order = callees_first(manager.module);
+    order.into_iter().try_for_each(|id| {
+        manager
+            .on_function("function-attrs", id, attributes::infer)
+            .map(drop)
+    })
+}
+
 pub const PASSES: &[(&str, Pass)] = &[
     ("adce", DEAD_CODE),
     (
@@ -90,7 +114,9 @@ pub const PASSES: &[(&str, Pass)] = &[
     ),
     ("correlated-propagation", SIMPLIFY),
     ("dce", DEAD_CODE),
+    ("dse", SIMPLIFY_IN_PLACE),
     ("early-cse", SIMPLIFY_IN_PLACE),
+    ("function-attrs", Pass::Module(infer_attributes)),
     (
         "globaldce",
         Pass::Module(|manager| {
@@ -100,7 +126,7 @@ pub const PASSES: &[(&str, Pass)] = &[
         }),
     ),
     ("gvn", SIMPLIFY),
-    ("infer-address-spaces", Pass::Function(spaces::run)),
+    ("infer-address-spaces", Pass::Module(infer_spaces)),
     (
         "inline",
         Pass::Module(|manager| manager.inline(false, false).map(drop)),
@@ -116,6 +142,7 @@ pub const PASSES: &[(&str, Pass)] = &[
     ("loop-rotate", Pass::Function(loops::rotate::run)),
     ("loop-unroll", Pass::Module(unroll)),
     ("mem2reg", Pass::Function(replace_scalars)),
+    ("pack-phis", Pass::Function(packing::run)),
     ("sccp", SIMPLIFY),
     ("simplifycfg", Pass::Function(clean_graph)),
     (
@@ -123,6 +150,7 @@ pub const PASSES: &[(&str, Pass)] = &[
         Pass::Function(aggregates::split_phis),
     ),
     ("sroa", Pass::Function(replace_scalars)),
+    ("stack-coloring", Pass::Function(slots::run)),
     ("vector-combine", SIMPLIFY_IN_PLACE),
     ("verify", Pass::Module(|manager| verify(manager.module))),
 ];

@@ -3,7 +3,10 @@
 //! Each pointer that an access needs is computed a second time, in its own space. The flat one
 //! stays for its other uses, so no pointer makes a round trip that it did not make before.
 
+mod arguments;
 mod rewrite;
+
+pub use arguments::Arguments;
 
 use crate::manager::Function;
 use crate::parameters::read_only_parameters;
@@ -37,6 +40,8 @@ impl Space {
 struct Inference<'i, 'a> {
     f: &'i mut Function<'a>,
     flat: u32,
+    /// What every caller passes; empty if that is not known.
+    passed: Vec<Space>,
     spaces: Vec<Space>,
 }
 
@@ -147,6 +152,12 @@ impl Inference<'_, '_> {
                     .map_or(Space::Flat, |source| self.cast_from(source));
             }
             Op::Alloca if arch == Arch::Nvptx => return Space::Only(nvptx::LOCAL),
+            Op::Argument
+                if !is_copied(value)
+                    && let Some(&space @ Space::Only(_)) = self.passed.get(value.index()) =>
+            {
+                return space;
+            }
             Op::Argument => is_launched && !is_copied(value),
             Op::Load if arch == Arch::Amdgpu => {
                 self.space_in_type(body.address(value)) == Some(amdgpu::CONSTANT)
@@ -200,7 +211,7 @@ impl Inference<'_, '_> {
     }
 }
 
-pub fn run(f: &mut Function) -> bool {
+pub fn run(f: &mut Function, arguments: &mut Arguments) -> bool {
     let Some(flat) = f
         .knowledge
         .arch
@@ -232,9 +243,11 @@ pub fn run(f: &mut Function) -> bool {
     }
     let mut inference = Inference {
         spaces: vec![Space::Flat; f.body.value_count()],
+        passed: arguments.passed_to(f.id),
         f,
         flat,
     };
     inference.solve(&pointers);
+    arguments.record_calls(&inference);
     rewrite::run(&mut inference)
 }

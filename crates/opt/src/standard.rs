@@ -2,8 +2,12 @@
 
 use crate::inline::{Inliner, callees_first};
 use crate::manager::{Function, Manager};
+use crate::spaces::Arguments;
 use crate::sroa::Progress;
-use crate::{aggregates, globals, graph, loops, merging, parameters, spaces, sroa, threading};
+use crate::{
+    aggregates, attributes, globals, graph, loops, merging, packing, parameters, slots, spaces,
+    sroa, threading,
+};
 use ferrocast_combine::{Settings, simplify};
 use ferrocast_ir::{AttributeKind, Diagnostic, GlobalId, Module, Op};
 
@@ -93,6 +97,9 @@ impl Manager<'_> {
                     self.clean(id)?;
                 }
                 self.inspect(id, |f| inliner.measure(f));
+                if inliner.may_stay_called(id) {
+                    self.on_function("function-attrs", id, attributes::infer)?;
+                }
                 is_clean[id.index()] = true;
             }
         }
@@ -128,23 +135,42 @@ impl Manager<'_> {
     }
 
     /// The passes that fit a function to its target.
-    fn finish(&mut self, id: GlobalId, mut is_stale: bool) -> Outcome {
+    fn finish(
+        &mut self,
+        id: GlobalId,
+        arguments: &mut Arguments,
+        mut is_stale: bool,
+        unrolls: bool,
+    ) -> Outcome {
         let is_gpu = self.knowledge.arch.is_gpu();
         if is_gpu {
             self.on_function("mark-invariant-loads", id, parameters::mark_invariant_loads)?;
-            is_stale |= self.on_function("infer-address-spaces", id, spaces::run)?;
+            is_stale |=
+                self.on_function(arguments.pass_name(id), id, |f| spaces::run(f, arguments))?;
+            is_stale |= self.on_function("pack-phis", id, packing::run)?;
         }
         is_stale |= self.on_function("loop-rotate", id, loops::rotate::run)?;
         if is_stale {
             self.simplify(id)?;
             self.on_function("simplifycfg", id, graph::run)?;
         }
-        if self.on_function("licm", id, loops::hoist::run)? {
+        let (mut has_moved, mut allowance) = (
+            self.on_function("licm", id, loops::hoist::run)?,
+            self.allowance,
+        );
+        if unrolls {
+            has_moved |= self.on_function("loop-unroll", id, |f| {
+                loops::partial::run(f, &mut allowance)
+            })?;
+            self.allowance = allowance;
+        }
+        if has_moved {
             self.simplify(id)?;
             self.on_function("simplifycfg", id, graph::run)?;
         }
         if is_gpu {
             self.on_function("load-store-vectorizer", id, merging::run)?;
+            self.on_function("stack-coloring", id, slots::run)?;
         }
         Ok(())
     }
@@ -155,7 +181,8 @@ impl Manager<'_> {
         }
         self.on_module("globaldce", |module, _| globals::remove_unused(module))?;
         let is_clean = self.inline(false, true)?;
-        for id in self.module.defined_functions() {
+        let (order, mut arguments) = Arguments::callers_first(self.module);
+        for id in order {
             if self.is_optimizable(id) {
                 if !is_clean[id.index()] {
                     self.clean(id)?;
@@ -164,7 +191,7 @@ impl Manager<'_> {
                 let has_branches = self.module[id]
                     .body()
                     .is_some_and(|body| body.blocks.len() > 1);
-                self.finish(id, has_branches)?;
+                self.finish(id, &mut arguments, has_branches, level > 1)?;
             }
         }
         self.on_module("globaldce", |module, _| globals::remove_unused(module))
@@ -173,10 +200,11 @@ impl Manager<'_> {
 
     /// What makes code from IR that another optimizer has seen to; no function is inlined or lost.
     pub fn before_code_generation(&mut self) -> Outcome {
-        for id in self.module.defined_functions() {
+        let (order, mut arguments) = Arguments::callers_first(self.module);
+        for id in order {
             if self.is_optimizable(id) {
                 let is_stale = self.clean(id)?;
-                self.finish(id, is_stale)?;
+                self.finish(id, &mut arguments, is_stale, false)?;
             }
         }
         Ok(())

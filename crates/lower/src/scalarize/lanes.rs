@@ -118,10 +118,12 @@ impl Scalarizer<'_, '_> {
         self.define(value, &pieces)
     }
 
-    /// Whether an index of any width is this lane.
-    fn selects(&mut self, index: Value, lane: usize) -> Value {
-        let index = self.b.resize(index, Type::I32, false);
-        self.b.icmp_imm(IntPredicate::Eq, index, lane as i128)
+    /// An index of any width, in 32 bits.
+    fn narrow_index(&mut self, mut index: Value) -> Value {
+        if self.b.body.is(index, Op::ZExt) {
+            index = self.b.body.operand(index, 0);
+        }
+        self.b.resize(index, Type::I32, false)
     }
 
     pub(super) fn rearrange(&mut self, value: Value, operands: &[Value]) -> Outcome {
@@ -161,9 +163,9 @@ impl Scalarizer<'_, '_> {
             }
             (Op::ExtractElement, Some(lane)) => Outcome::Replace(self.lane(vector, lane as u32)),
             (Op::ExtractElement, None) => {
-                let lanes = self.lanes(vector);
+                let (lanes, index) = (self.lanes(vector), self.narrow_index(index));
                 let choose = |chosen, (at, &lane)| {
-                    let is_this = self.selects(index, at);
+                    let is_this = self.b.icmp_imm(IntPredicate::Eq, index, at as i128);
                     self.b.select(is_this, lane, chosen)
                 };
                 Outcome::Replace(lanes.iter().enumerate().skip(1).fold(lanes[0], choose))
@@ -180,9 +182,9 @@ impl Scalarizer<'_, '_> {
                 self.define_changed(value, vector, at, &[piece])
             }
             (_, None) => {
-                let mut lanes = self.lanes(vector);
+                let (mut lanes, index) = (self.lanes(vector), self.narrow_index(index));
                 for (at, lane) in lanes.iter_mut().enumerate() {
-                    let is_this = self.selects(index, at);
+                    let is_this = self.b.icmp_imm(IntPredicate::Eq, index, at as i128);
                     *lane = self.b.select(is_this, operands[1], *lane);
                 }
                 self.define_lanes(value, &lanes)

@@ -2,8 +2,8 @@
 
 use crate::manager::Function;
 use ferrocast_ir::{
-    AttributeKind, Block, Body, Build, CallSite, Const, GlobalId, Inst, Intrinsic, Location, Meta,
-    MetaKind, Op, Rewriter, Slot, TailKind, Type, Value,
+    AttributeKind, Block, Body, Build, CallSite, Const, Flags, GlobalId, Inst, Intrinsic, Location,
+    Meta, MetaKind, Op, Rewriter, Slot, TailKind, Type, TypeKind, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -149,7 +149,7 @@ impl Splicer<'_> {
         self.allocas.push(copy);
         let transfer = b.intrinsic_with(
             Intrinsic::MemCpy,
-            ferrocast_ir::Flags::NONE,
+            Flags::NONE,
             Type::VOID,
             &[copy, value, size, Const::FALSE.into()],
         );
@@ -184,6 +184,7 @@ impl Splicer<'_> {
             vec![self.b.block; callee.blocks.len()],
             Vec::new(),
         );
+        let (mut arrays, home, start) = (Vec::new(), self.b.block, self.b.placed.len());
         callee.order[1..]
             .iter()
             .for_each(|block| blocks[block.index()] = self.b.body.append_block());
@@ -201,6 +202,12 @@ impl Splicer<'_> {
                     &mut self.b.placed
                 }
                 .push(copy);
+                let is_array = inst.op == Op::Alloca
+                    && matches!(
+                        self.b.module.types[inst.element_type()],
+                        TypeKind::Array { .. }
+                    );
+                arrays.extend(is_array.then_some(copy));
                 returns.extend((inst.op == Op::Ret).then_some((blocks[block.index()], copy)));
             }
             self.b.body[blocks[block.index()]].insts = std::mem::take(&mut self.b.placed);
@@ -213,6 +220,26 @@ impl Splicer<'_> {
                     .or(values.get(operand.index()).copied())
                     .unwrap_or(*operand);
             }
+        }
+        let is_marker = |value| {
+            self.b
+                .module
+                .intrinsic_of(callee, value)
+                .is_some_and(Intrinsic::is_lifetime_marker)
+        };
+        if !arrays.is_empty() && !callee.instructions().any(is_marker) {
+            // Each call starts with nothing in them, which lets those of different calls share memory.
+            arrays.into_iter().for_each(|array| {
+                _ = self.b.intrinsic_with(
+                    Intrinsic::LifetimeStart,
+                    Flags::NONE,
+                    Type::VOID,
+                    &[array],
+                )
+            });
+            self.b.body[home]
+                .insts
+                .splice(start..start, self.b.placed.drain(..));
         }
         self.continue_after(call, &returns);
     }

@@ -2,9 +2,9 @@
 
 use super::Nest;
 use crate::manager::Function;
-use ferrocast_analysis::LoopId;
+use ferrocast_analysis::{Address, LoopId};
 use ferrocast_ir::fold::integer;
-use ferrocast_ir::{Block, Flags, Inst, Op, Value};
+use ferrocast_ir::{Block, Flags, Inst, Op, Value, low_mask};
 use smallvec::SmallVec;
 
 /// The most values that a counted exit may depend on.
@@ -18,6 +18,8 @@ struct Step {
     operands: SmallVec<[usize; 3]>,
     bits: u32,
     number: u128,
+    /// What a `getelementptr` adds.
+    offset: u128,
 }
 
 struct Program<'p, 'a> {
@@ -25,18 +27,35 @@ struct Program<'p, 'a> {
     header: Block,
     entry: Block,
     steps: Vec<Step>,
+    /// Pointers are numbers too: their distance from this one.
+    base: Option<Value>,
 }
 
 impl Program<'_, '_> {
+    /// A constant, or the distance of a pointer from the base.
+    fn number(&mut self, value: Value, bits: u32) -> Option<u128> {
+        let (module, body) = (&*self.f.module, &*self.f.body);
+        if module.types.space(module.type_of(body, value)).is_none() {
+            return module.as_int(value);
+        }
+        let address = Address::of(module, body, value);
+        (*self.base.get_or_insert(address.base) == address.base)
+            .then(|| address.offset as u128 & low_mask(bits))
+    }
+
     /// Gives the position of a value's step, which comes after those of its operands.
     fn add(&mut self, value: Value, depth: usize) -> Option<usize> {
         if let known @ Some(_) = self.steps.iter().position(|step| step.value == value) {
             return known;
         }
         let (module, body) = (&*self.f.module, &*self.f.body);
-        let bits = module
+        let ty = module.type_of(body, value);
+        let index_bits = module
             .types
-            .int_bits(module.type_of(body, value))
+            .space(ty)
+            .map(|space| module.layout.pointer(space).index_bits.min(64));
+        let bits = index_bits
+            .or(module.types.int_bits(ty))
             .filter(|_| self.steps.len().max(depth) < MOST_STEPS)?;
         let mut step = Step {
             value,
@@ -44,13 +63,33 @@ impl Program<'_, '_> {
             operands: SmallVec::new(),
             bits,
             number: 0,
+            offset: 0,
         };
-        match step.inst.map(|inst| inst.op) {
-            None => step.number = module.as_int(value)?,
-            Some(Op::Phi) if body.phis(self.header).contains(&value) => {
-                step.number = module.as_int(body.incoming_from(value, self.entry)?)?
+        let address = index_bits.map(|_| Address::of(module, body, value));
+        let is_carried = |value| body.phis(self.header).contains(&value);
+        let compares_pointers = || {
+            module
+                .types
+                .space(module.type_of(body, body.operand(value, 0)))
+                .is_some()
+        };
+        match (step.inst.map(|inst| inst.op), address) {
+            (Some(Op::Phi), _) if is_carried(value) => {
+                step.number = self.number(body.incoming_from(value, self.entry)?, bits)?
             }
-            Some(op)
+            (_, Some(address)) if is_carried(address.base) => {
+                step.operands.push(self.add(address.base, depth + 1)?);
+                step.offset = address.offset as u128;
+            }
+            (None, _) | (_, Some(_)) => {
+                (step.inst, step.number) = (None, self.number(value, bits)?)
+            }
+            (Some(Op::ICmp), _)
+                if compares_pointers() && !body[value].int_predicate().is_equality() =>
+            {
+                return None;
+            }
+            (Some(op), _)
                 if bits <= 128
                     && (op.is_int_binary()
                         || matches!(
@@ -82,6 +121,7 @@ impl Program<'_, '_> {
                 Op::ICmp => {
                     integer::compare(inst.int_predicate(), operand(0), operand(1), from).into()
                 }
+                Op::GetElementPtr => operand(0).wrapping_add(step.offset) & low_mask(from),
                 Op::Select => operand(if operand(0) == 1 { 1 } else { 2 }),
                 op if op.is_cast() => {
                     integer::resize(op, Flags::NONE, operand(0), from, step.bits)?
@@ -98,6 +138,8 @@ pub struct Trips {
     pub count: usize,
     /// How many instructions only serve the count.
     pub overhead: usize,
+    /// The block whose branch ends the loop after that count.
+    pub exiting: Block,
 }
 
 fn count_at(f: &Function, nest: &Nest, id: LoopId, exiting: Block, limit: usize) -> Option<Trips> {
@@ -111,10 +153,11 @@ fn count_at(f: &Function, nest: &Nest, id: LoopId, exiting: Block, limit: usize)
         header: nest.loops[id].header,
         entry,
         steps: Vec::new(),
+        base: None,
     };
     let (condition, mut carried, mut next) = (program.add(condition, 0)?, Vec::new(), 0);
     while let Some(step) = program.steps.get(next) {
-        if f.body.is(step.value, Op::Phi) {
+        if step.inst.is_some_and(|inst| inst.op == Op::Phi) {
             carried.push((
                 next,
                 program.add(f.body.incoming_from(step.value, latch)?, 0)?,
@@ -132,7 +175,11 @@ fn count_at(f: &Function, nest: &Nest, id: LoopId, exiting: Block, limit: usize)
                 .filter(|step| !step.operands.is_empty())
                 .count()
                 + 1;
-            return Some(Trips { count, overhead });
+            return Some(Trips {
+                count,
+                overhead,
+                exiting,
+            });
         }
         let numbers: SmallVec<[u128; 4]> = carried
             .iter()

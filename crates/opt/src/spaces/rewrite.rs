@@ -154,10 +154,11 @@ impl Rewrite<'_, '_, '_> {
         *f.body.operands_mut(call).last_mut().expect("a callee") = module.address_of(new).into();
     }
 
-    fn can_access(&self, space: u32, writes: bool, is_special: bool) -> bool {
+    /// PTX cannot mark an access of constant or local memory as volatile. Nothing else can see the latter.
+    fn can_access(&self, space: u32, writes: bool, is_volatile: bool) -> bool {
         let arch = self.inference.f.knowledge.arch;
         !(writes && arch.is_read_only(space)
-            || is_special && arch == Arch::Nvptx && matches!(space, nvptx::LOCAL | nvptx::CONSTANT))
+            || is_volatile && (arch, space) == (Arch::Nvptx, nvptx::CONSTANT))
     }
 
     fn visit(&mut self, value: Value) -> bool {

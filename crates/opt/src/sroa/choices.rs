@@ -241,12 +241,7 @@ pub fn split(f: &mut Function, survey: &Survey) -> bool {
         return false;
     }
     // The entry block may be split, and its allocas must stay in it.
-    let entry = f.body.entry();
-    let mut insts = std::mem::take(&mut f.body[entry].insts);
-    insts.sort_by_key(|&value| {
-        !(f.body.is(value, Op::Alloca) && f.body.operand(value, 0).is_const())
-    });
-    f.body[entry].insts = insts;
+    f.body.put_allocas_first();
     let is_wanted = wanted_choices(f, survey);
     let of_block = |&block: &Block| {
         loads_of_phis(f, block, &is_wanted)

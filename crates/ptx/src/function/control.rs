@@ -90,15 +90,24 @@ impl Writer<'_> {
     fn branch(&mut self, from: Block, condition: Value, targets: [Block; 2]) {
         let condition = self.register(condition);
         let mut edges = targets.map(|to| (to, self.copies(from, to)));
-        self.start_webs_early(from, &mut edges);
-        for (to, copies) in &mut edges {
-            let is_free = |target| target != condition && !self.webs.owns(target);
+        let early = self.start_webs_early(from, &mut edges);
+        let end = self.plan.position(self.body.terminator(from));
+        for side in 0..2 {
+            let is_contested = |target| edges[1 - side].1.iter().any(|copy| copy.0 == target);
+            let is_idle = |target| {
+                self.webs.is_idle(target, end)
+                    && !is_contested(target)
+                    && !early.contains_key(&target)
+            };
+            let is_free =
+                |target| target != condition && (!self.webs.owns(target) || is_idle(target));
+            let (to, copies) = &edges[side];
             let is_harmless = !copies.is_empty() && copies.iter().all(|copy| is_free(copy.0));
             if is_harmless
                 && !self.follows(from, *to)
                 && self.plan.copies_early(self.body, from, *to)
             {
-                self.copy(std::mem::take(copies));
+                self.copy(std::mem::take(&mut edges[side].1));
             }
         }
         let is_negated = match (edges[0].1.is_empty(), edges[1].1.is_empty()) {

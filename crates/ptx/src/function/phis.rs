@@ -190,8 +190,12 @@ impl Writer<'_> {
     }
 
     /// Puts constants into webs before a branch. On the way around a loop of `wgmma`, `ptxas`
-    /// would take them for writes to accumulators in flight.
-    pub(super) fn start_webs_early(&mut self, from: Block, edges: &mut [(Block, Copies); 2]) {
+    /// would take them for writes to accumulators in flight. Gives what it has written.
+    pub(super) fn start_webs_early(
+        &mut self,
+        from: Block,
+        edges: &mut [(Block, Copies); 2],
+    ) -> FxHashMap<Register, Operand> {
         let (end, mut written) = (
             self.plan.position(self.body.terminator(from)),
             FxHashMap::default(),
@@ -211,6 +215,7 @@ impl Writer<'_> {
                 written.get(&target) != Some(&source)
             });
         }
+        written
     }
 
     /// Makes the copies as if all at once.

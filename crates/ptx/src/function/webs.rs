@@ -1,14 +1,14 @@
-//! Gives one register to the values that inline assembly updates in place.
+//! Gives one register to the values of one variable.
 //!
-//! A tied input, its output and the phis that they flow through form a web, as far as no two of
-//! them are live at once. A copy would cost more than itself: `ptxas` serializes `wgmma` if one
-//! touches an accumulator that is in flight.
+//! Phis that feed each other, their inputs, and what inline assembly updates in place form a web,
+//! as far as no two of them are live at once. A copy can cost more than itself: `ptxas` serializes
+//! `wgmma` if one touches an accumulator that is in flight.
 
 use super::assembly::Constraints;
 use super::lifetimes::{Lifetime, Lifetimes, Node, Outputs, overlaps};
 use super::operand::{Class, Register};
 use super::phis::Plan;
-use ferrocast_ir::{Body, Module, Value};
+use ferrocast_ir::{Body, Module, Op, Value};
 use rustc_hash::FxHashMap;
 
 #[derive(Default)]
@@ -25,13 +25,18 @@ impl Webs {
     pub fn new(module: &Module, body: &Body, plan: &Plan) -> Self {
         let assembly = |&call: &Value| Some((call, Constraints::of_call(module, body, call)?));
         let calls: Vec<_> = plan.calls.iter().filter_map(assembly).collect();
-        if calls.iter().all(|call| call.1.ties().next().is_none()) {
+        let phis = plan.loops.layout.iter().flat_map(|&block| body.phis(block));
+        let chained: Vec<Value> = phis
+            .copied()
+            .filter(|&phi| body.incoming(phi).any(|(input, _)| body.is(input, Op::Phi)))
+            .collect();
+        if chained.is_empty() && calls.iter().all(|call| call.1.ties().next().is_none()) {
             return Self::default();
         }
         let lifetimes = Lifetimes::new(module, body, plan, &calls);
         let mut forest = Forest {
             parents: (0..lifetimes.node_count()).collect(),
-            is_tied: vec![false; lifetimes.node_count()],
+            is_wanted: vec![false; lifetimes.node_count()],
             known: FxHashMap::default(),
             lifetimes,
         };
@@ -40,11 +45,15 @@ impl Webs {
             for (output, input) in constraints.ties() {
                 let output = forest.lifetimes.outputs.node(*call, output);
                 let root = forest.root(output);
-                forest.is_tied[root] = true;
+                forest.is_wanted[root] = true;
                 if let Some(input) = forest.lifetimes.node(arguments[input]) {
                     forest.join(output, input);
                 }
             }
+        }
+        for phi in chained {
+            let root = forest.root(phi.index());
+            forest.is_wanted[root] = true;
         }
         forest.join_phis(body, plan);
         forest.into_webs()
@@ -80,8 +89,8 @@ impl Webs {
 struct Forest<'a> {
     lifetimes: Lifetimes<'a>,
     parents: Vec<Node>,
-    /// Whether a tree holds a tied output, by its root.
-    is_tied: Vec<bool>,
+    /// Whether a tree holds a tied output or a phi of a phi, by its root.
+    is_wanted: Vec<bool>,
     /// By root.
     known: FxHashMap<Node, Lifetime>,
 }
@@ -106,9 +115,9 @@ impl Forest<'_> {
     fn join(&mut self, first: Node, second: Node) {
         let mut roots = [first, second].map(|node| self.root(node));
         let classes = roots.map(|root| self.lifetimes.class(root));
-        let is_wanted = roots[0] != roots[1] && roots.iter().any(|&root| self.is_tied[root]);
+        let is_useful = roots[0] != roots[1] && roots.iter().any(|&root| self.is_wanted[root]);
         let is_alike = classes[0].is_some() && classes[0] == classes[1];
-        if !(is_wanted && is_alike && roots.iter().all(|&root| self.is_known(root))) {
+        if !(is_useful && is_alike && roots.iter().all(|&root| self.is_known(root))) {
             return;
         }
         roots.sort_by_key(|root| self.known[root].len());
@@ -121,7 +130,7 @@ impl Forest<'_> {
         }
         let moved = self.known.remove(&small).unwrap_or_default();
         self.known.entry(large).or_default().extend(moved);
-        (self.parents[small], self.is_tied[large]) = (large, true);
+        (self.parents[small], self.is_wanted[large]) = (large, true);
     }
 
     /// Back edges have the first choice. Two sweeps then follow a value out of nested loops and in.

@@ -5,7 +5,7 @@ use crate::grid::Meeting;
 use crate::math::approximate;
 use crate::thread::{Operands, Place, Status, Thread};
 use crate::{Datum, Interpreter, Result, Scalar, State, unsupported};
-use ferrocast_ir::{FloatFormat, Inst, Op, Type, is_type_suffix};
+use ferrocast_ir::{FloatFormat, Inst, Op, Type, is_one_type};
 use ferrocast_target::nvptx;
 use rustc_apfloat::{Float, Round};
 
@@ -35,7 +35,7 @@ impl<'a> Spelling<'a> {
                 "ftz" => spelling.flush = true,
                 "us" | "ui" | "ull" => spelling.is_unsigned = true,
                 "rn" | "approx" | "full" | "f" | "d" | "s" | "i" | "ll" => {}
-                _ if is_type_suffix(piece) => {}
+                _ if is_one_type(piece) => {}
                 _ => return None,
             }
         }

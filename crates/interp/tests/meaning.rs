@@ -103,3 +103,16 @@ fn undefined_behaviour_stops_the_run() {
         );
     }
 }
+
+#[test]
+fn an_unknown_modifier_is_not_taken_for_a_type() {
+    let call = |name| {
+        run(
+            NVPTX,
+            "i32",
+            &format!("%r = call i32 @llvm.nvvm.{name}(i32 7, i32 0, i32 0)"),
+        )
+    };
+    assert_eq!(call("prmt").unwrap(), "i32 117901063");
+    assert_eq!(call("prmt.f4e"), Err(Cause::Unsupported));
+}

@@ -176,6 +176,7 @@ again: br label %again }
             Ok(line) => line.trim_end().to_owned(),
             Err(Failure::Input(diagnostic)) => diagnostic.to_string(),
             Err(Failure::Usage(_)) => "usage".to_owned(),
+            Err(Failure::Refuted | Failure::Undecided) => unreachable!("a run proves nothing"),
         }
     }
 

@@ -47,7 +47,7 @@ fn wanted_choices(f: &Function, survey: &Survey) -> Vec<bool> {
     let mut blocked = Vec::new();
     for user in body.instructions() {
         for (at, &operand) in body.operands(user).iter().enumerate() {
-            if !wants(&is_wanted, operand) && !(body[user].op == Op::Phi && operand.is_local()) {
+            if !(wants(&is_wanted, operand) || body[user].op == Op::Phi && operand.is_local()) {
                 continue;
             }
             let is_step = address_step(f.module, body, user).is_some_and(|step| step.1.is_some());

@@ -84,11 +84,11 @@ impl Candidate {
     }
 
     pub fn can_split(&self) -> bool {
-        !self.escapes
-            && !self.is_irregular
-            && self.is_read
-            && !self.is_chosen
-            && !(self.is_observed && self.has_bulk_access)
+        let is_blocked = self.escapes
+            || self.is_irregular
+            || self.is_chosen
+            || self.is_observed && self.has_bulk_access;
+        self.is_read && !is_blocked
     }
 
     pub fn waits_for_choices(&self) -> bool {

@@ -147,7 +147,6 @@ impl Manager<'_> {
             self.on_function("mark-invariant-loads", id, parameters::mark_invariant_loads)?;
             is_stale |=
                 self.on_function(arguments.pass_name(id), id, |f| spaces::run(f, arguments))?;
-            is_stale |= self.on_function("pack-phis", id, packing::run)?;
         }
         is_stale |= self.on_function("loop-rotate", id, loops::rotate::run)?;
         if is_stale {
@@ -158,6 +157,9 @@ impl Manager<'_> {
             self.on_function("licm", id, loops::hoist::run)?,
             self.allowance,
         );
+        if is_gpu {
+            has_moved |= self.on_function("pack-phis", id, packing::run)?;
+        }
         if unrolls {
             has_moved |= self.on_function("loop-unroll", id, |f| {
                 loops::partial::run(f, &mut allowance)

@@ -197,7 +197,7 @@ impl Term {
     }
 
     /// The exponent, if this is a constant power of two.
-    fn logarithm(self) -> Option<u32> {
+    pub(crate) fn logarithm(self) -> Option<u32> {
         let position = self.value()?.trailing_zeros()? as u32;
         (self == Self::bit_at(self.width(), position)).then_some(position)
     }
@@ -299,6 +299,12 @@ impl Term {
             Op::Extract { low: first } => {
                 Self::intern(Op::Extract { low: first + low }, width, &self.operands())
             }
+            Op::SignExtend
+                if low + width <= self.operands()[0].width()
+                    && self.operands()[0].op() != Op::Concat =>
+            {
+                self.operands()[0].piece(low, width)
+            }
             Op::SignExtend if low == 0 && width >= self.operands()[0].width() => {
                 self.operands()[0].sext(width)
             }
@@ -306,13 +312,31 @@ impl Term {
         }
     }
 
+    /// The parts of a product with a power of two, which may go beyond its width.
+    fn shifted_parts(self) -> Option<Operands> {
+        let (factor, places) = (self.operands()[0], self.operands()[1].logarithm()?);
+        let mut parts = Operands::from_slice(&[Self::zero(places)]);
+        match factor.op() {
+            Op::Concat => parts.extend(factor.operands()),
+            _ => parts.push(factor),
+        }
+        Some(parts)
+    }
+
     pub fn extract(self, low: u32, width: u32) -> Self {
         debug_assert!(low + width <= self.width());
-        if self.op() != Op::Concat {
-            return self.piece(low, width);
-        }
+        let parts = match self.op() {
+            Op::Concat => self.operands(),
+            Op::Mul
+                if width < self.width()
+                    && let Some(parts) = self.shifted_parts() =>
+            {
+                parts
+            }
+            _ => return self.piece(low, width),
+        };
         let (mut start, mut pieces) = (0, Operands::new());
-        for part in self.operands() {
+        for part in parts {
             let (from, to) = (low.max(start), (low + width).min(start + part.width()));
             if from < to {
                 pieces.push(part.piece(from - start, to - from));

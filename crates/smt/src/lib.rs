@@ -9,9 +9,11 @@
 mod build;
 mod evaluate;
 mod float;
+mod lemmas;
 mod process;
 mod script;
 mod solver;
+mod split;
 mod sum;
 mod term;
 mod walk;

@@ -69,13 +69,29 @@ pub struct Process {
     input: Sender<String>,
     output: Receiver<String>,
     is_z3: bool,
+    is_in_integers: bool,
 }
 
 impl Process {
     pub fn start(program: &Program) -> Result<Self, Fault> {
         let known = KNOWN.iter().find(|known| program.is(known.0));
+        Self::spawn(program, known.map_or(&[], |known| known.1))
+    }
+
+    /// Z3, made to translate bit vectors into integers. One that is too old for that just ends.
+    pub fn in_integers(program: &Program) -> Option<Self> {
+        let arguments = ["-in", "smt.bv.solver=2"];
+        let mut process = program
+            .is("z3")
+            .then(|| Self::spawn(program, &arguments))?
+            .ok()?;
+        process.is_in_integers = true;
+        Some(process)
+    }
+
+    fn spawn(program: &Program, arguments: &[&str]) -> Result<Self, Fault> {
         let mut child = Command::new(&program.0)
-            .args(known.map_or(&[][..], |known| known.1))
+            .args(arguments)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
@@ -95,6 +111,7 @@ impl Process {
             input,
             output,
             is_z3: program.is("z3"),
+            is_in_integers: false,
         })
     }
 
@@ -127,7 +144,14 @@ impl Process {
             let milliseconds = limit.as_millis().clamp(1, i32::MAX as u128);
             commands += &format!("(set-option :timeout {milliseconds})\n");
         }
-        commands += &format!("(set-logic {})\n{}(check-sat)\n", script.logic, script.text);
+        // Z3's core solver answers most questions sooner than its default, which wins on hard ones.
+        let check = match (self.is_z3, script.logic) {
+            _ if self.is_in_integers => "(check-sat-using smt)",
+            (true, "QF_BV") => "(check-sat-using (or-else (try-for smt 300) qfbv))",
+            (true, "QF_UFBV") => "(check-sat-using (or-else (try-for smt 600) qfufbv))",
+            _ => "(check-sat)",
+        };
+        commands += &format!("(set-logic {})\n{}{check}\n", script.logic, script.text);
         let deadline = Instant::now() + limit + GRACE;
         match self.exchange(commands, deadline)?.trim() {
             "unsat" => return Ok(Reply::Contradictory),

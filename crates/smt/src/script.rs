@@ -1,5 +1,6 @@
 //! Writes a formula in SMT-LIB. Terms of width 1 have the sort `Bool`.
 
+use crate::lemmas::commutes;
 use crate::{FloatOp, Format, Op, Rounding, Term, reachable};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeSet;
@@ -162,6 +163,9 @@ fn expression(term: Term) -> String {
             return format!("((_ sign_extend {more}) {})", vector(operands[0]));
         }
         Op::Mul if operands[1].is_ones() => return format!("(bvneg {})", name(operands[0])),
+        Op::Mul if let Some(places) = operands[1].logarithm() => {
+            return format!("(bvshl {} (_ bv{places} {width}))", name(operands[0]));
+        }
         Op::Not => logical("not", "bvnot"),
         Op::And => logical("and", "bvand"),
         Op::Or => logical("or", "bvor"),
@@ -205,26 +209,19 @@ impl Writer {
         self.hides_costly && is_costly(term) || matches!(term.op(), Op::Float(FloatOp::Rem, _))
     }
 
-    /// Writes an operation as an unknown function, with the little that is cheap to say of it.
+    /// Writes an operation as an unknown function.
     fn hide(&mut self, term: Term, level: usize) {
         let (own, operands) = (name(term), term.operands());
         let function = format!("|{:?} {}|", term.op(), operands[0].width());
         let call = self.call(&function, term);
         self.levels[level].bind(&own, &call);
-        if let (0, &[a, b]) = (level, &operands[..]) {
-            let [zero, a, b] = [a.like(0), a, b].map(name);
-            let fact = match term.op() {
-                Op::UDiv => format!("(or (= {b} {zero}) (bvule {own} {a}))"),
-                Op::URem => format!(
-                    "(or (= {b} {zero}) (bvult {own} {b})) (bvule {own} {a}) \
-                     (or (bvuge {a} {b}) (= {own} {a}))"
-                ),
-                Op::Mul | Op::Float(FloatOp::Add | FloatOp::Mul, _) => {
-                    format!("(= {own} ({function} {b} {a}))")
-                }
-                _ => return,
-            };
-            _ = writeln!(self.levels[0].definitions, "{fact}");
+        if let (0, true, &[a, b]) = (level, commutes(term.op()), &operands[..]) {
+            _ = writeln!(
+                self.levels[0].definitions,
+                "(= {own} ({function} {} {}))",
+                name(b),
+                name(a)
+            );
         }
     }
 

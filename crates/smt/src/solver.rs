@@ -1,18 +1,23 @@
 //! Decides formulas, by the cheapest means first.
 
 use crate::evaluate::Circuit;
+use crate::lemmas::lemmas;
 use crate::process::{Fault, Process, Reply};
 use crate::script::{Script, is_costly};
+use crate::split::{Pivot, pivots, without_first_shift};
 use crate::term::mask;
-use crate::{Model, Program, Term, UBig};
+use crate::{Model, Op, Program, Term, UBig};
 use fastrand::Rng;
 use std::time::{Duration, Instant};
 
 /// How many operations concrete runs and enumeration may each take, with a solver and without.
 const SAMPLING: [usize; 2] = [1 << 13, 1 << 21];
-const ENUMERATION: [usize; 2] = [1 << 17, 1 << 26];
-/// Solvers are so slow on floats and division that enumeration wins for longer.
-const COSTLY_ENUMERATION: usize = 1 << 23;
+const ENUMERATION: [usize; 2] = [1 << 15, 1 << 26];
+/// How many it may take once the solver has found a formula hard.
+const LAST_ENUMERATION: usize = 1 << 23;
+
+/// How long one way of asking is tried before the next.
+const SHORT_TRY: Duration = Duration::from_millis(700);
 
 const NO_SOLVER: &str = "this needs an SMT solver; install Z3 (`pip install z3-solver` or \
                          `apt install z3`), Bitwuzla or cvc5, or name one with --solver";
@@ -75,32 +80,104 @@ impl Solver {
             return Answer::Impossible;
         }
         let mut circuit = Circuit::new(&[formula]);
-        let has_costly = circuit.terms.iter().any(|&term| is_costly(term));
         let is_alone = usize::from(self.program.is_none());
-        let budget = ENUMERATION[is_alone].max(if has_costly { COSTLY_ENUMERATION } else { 0 });
         if let Some(model) = sample(&mut circuit, SAMPLING[is_alone]) {
             return Answer::Possible(model);
         }
-        if let Some(answer) = enumerate(&mut circuit, budget) {
+        if let Some(answer) = enumerate(&mut circuit, ENUMERATION[is_alone]) {
             return answer;
         }
-        if has_costly {
-            let script = Script::new(formula, &[], true);
-            match self.ask(&script, self.time_left() / 4, &mut circuit) {
-                Answer::Possible(model) if model.clone().holds(formula) => {
-                    return Answer::Possible(model);
-                }
-                Answer::Impossible => return Answer::Impossible,
-                _ => {}
-            }
+        if let Some(answer) = self.ask_roughly(formula, self.short_time()) {
+            return answer;
         }
-        let script = Script::new(formula, &[], false);
-        match self.ask(&script, self.time_left(), &mut circuit) {
+        match self.ask_exactly(formula, self.short_time()) {
+            Answer::Unknown(reason) if reason == OUT_OF_TIME => self.persist(formula, &mut circuit),
+            answer => answer,
+        }
+    }
+
+    fn short_time(&self) -> Duration {
+        (self.time_left() / 4).min(SHORT_TRY.max(self.time_left() / 30))
+    }
+
+    /// The means that pay only on hard formulas.
+    fn persist(&mut self, formula: Term, circuit: &mut Circuit) -> Answer {
+        if let Some(answer) = enumerate(circuit, LAST_ENUMERATION) {
+            return answer;
+        }
+        let has = |test: fn(Op) -> bool| circuit.terms.iter().any(|term| test(term.op()));
+        if has(|op| op == Op::Sum)
+            && !has(|op| matches!(op, Op::Float(..)))
+            && self.is_impossible_in_integers(formula)
+        {
+            return Answer::Impossible;
+        }
+        if let Some(answer) = self.ask_roughly(formula, self.time_left() / 6) {
+            return answer;
+        }
+        self.ask_by_cases(formula, &pivots(formula))
+    }
+
+    /// Sums and comparisons of wide numbers are far easier as integer arithmetic than as circuits.
+    fn is_impossible_in_integers(&self, formula: Term) -> bool {
+        let process = self.program.as_ref().and_then(Process::in_integers);
+        let reply = process
+            .map(|process| process.ask(&Script::new(formula, &[], false), self.short_time()));
+        matches!(reply, Some(Ok(Reply::Contradictory)))
+    }
+
+    /// Leaves out the meaning of costly operations, which often does not matter.
+    fn ask_roughly(&mut self, formula: Term, limit: Duration) -> Option<Answer> {
+        let mut circuit = Circuit::new(&[formula]);
+        if !circuit.terms.iter().any(|&term| is_costly(term)) {
+            return None;
+        }
+        let script = Script::new(formula & lemmas(&circuit.terms), &[], true);
+        match self.ask(&script, limit, &mut circuit) {
+            Answer::Possible(model) if model.clone().holds(formula) => {
+                Some(Answer::Possible(model))
+            }
+            Answer::Impossible => Some(Answer::Impossible),
+            _ => None,
+        }
+    }
+
+    fn ask_exactly(&mut self, formula: Term, limit: Duration) -> Answer {
+        if formula.is_zero() {
+            return Answer::Impossible;
+        }
+        match self.ask(
+            &Script::new(formula, &[], false),
+            limit,
+            &mut Circuit::new(&[formula]),
+        ) {
             Answer::Possible(model) if !model.clone().holds(formula) => {
                 Answer::Unknown("the solver's example does not hold when it is run".to_owned())
             }
             answer => answer,
         }
+    }
+
+    /// Asks about each value of the first pivot that can take no others, in turn.
+    fn ask_by_cases(&mut self, formula: Term, pivots: &[Pivot]) -> Answer {
+        let is_limited = |pivot: &&Pivot| {
+            let (outside, limit) = (formula & pivot.is_outside(), self.time_left() / 8);
+            let script = Script::new(outside, &[], true);
+            matches!(
+                self.ask(&script, limit, &mut Circuit::new(&[outside])),
+                Answer::Impossible
+            )
+        };
+        let Some(pivot) = pivots.iter().find(is_limited) else {
+            return self.ask_exactly(formula, self.time_left());
+        };
+        for case in pivot.cases(formula) {
+            match self.ask_exactly(without_first_shift(case), self.time_left()) {
+                Answer::Impossible => {}
+                answer => return answer,
+            }
+        }
+        Answer::Impossible
     }
 
     /// Whether `formula` can hold for all values of the `universal` variables at once. The model
@@ -147,7 +224,7 @@ impl Solver {
                 });
                 return Answer::Possible(model);
             }
-            Ok(Reply::GaveUp) if began.elapsed() < limit => "the solver gave up".to_owned(),
+            Ok(Reply::GaveUp) if began.elapsed() < limit * 3 / 4 => "the solver gave up".to_owned(),
             Ok(Reply::GaveUp) | Err(Fault::OutOfTime) => OUT_OF_TIME.to_owned(),
             Err(Fault::Broken(why)) => format!("the solver {program} {why}"),
         })

@@ -22,8 +22,10 @@ mod prove;
 mod random;
 mod shrink;
 mod types;
+mod validate;
 
 use clap::Parser;
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 #[derive(Parser)]
@@ -37,6 +39,14 @@ enum Command {
     Assemble(assemble::Arguments),
     /// Proves the peephole rules and the back end's expansions with an SMT solver
     Prove(prove::Arguments),
+    /// Runs `--validate` on many files, and counts the verdicts
+    Validate(validate::Arguments),
+    /// The `ferrocast` command, for jobs that need a process of their own
+    #[command(hide = true)]
+    Ferrocast {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
     #[command(hide = true)]
     LlvmServer {
         #[arg(long)]
@@ -50,6 +60,10 @@ fn main() -> ExitCode {
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Assemble(arguments) => assemble::run(&arguments),
         Command::Prove(arguments) => prove::run(&arguments),
+        Command::Validate(arguments) => validate::run(&arguments),
+        Command::Ferrocast { arguments } => {
+            return ferrocast::cli::main([vec!["ferrocast".into()], arguments].concat()).into();
+        }
         Command::LlvmServer { short_pointers } => llvm::serve(short_pointers).map(|()| true),
     };
     match passed {

@@ -2,6 +2,7 @@
 
 use crate::compiler::Job;
 use anyhow::{Context, Result};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub struct Entry {
@@ -9,27 +10,39 @@ pub struct Entry {
     pub job: Job,
 }
 
+/// A line of a manifest, by the titles of its columns.
+pub struct Row(BTreeMap<String, String>);
+
+impl Row {
+    pub fn field(&self, title: &str) -> Result<&str> {
+        let field = self.0.get(title).map(String::as_str);
+        field.with_context(|| format!("a row has no `{title}`"))
+    }
+}
+
+fn read_file(folder: &Path, path: &str) -> Result<String> {
+    let path = folder.join(path);
+    std::fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn rows(folder: &Path) -> Result<Vec<Row>> {
+    let table = read_file(folder, "MANIFEST.tsv")?;
+    let mut lines = table
+        .lines()
+        .map(|line| line.split('\t').map(str::to_owned));
+    let header = Vec::from_iter(lines.next().into_iter().flatten());
+    let row = |fields| Row(header.iter().cloned().zip(fields).collect());
+    Ok(lines.map(row).collect())
+}
+
 /// The files for NVPTX. Libraries are in `libraries`, or else in a folder of that name beside the
 /// corpus.
 pub fn read(folder: &Path, libraries: Option<&Path>) -> Result<Vec<Entry>> {
     let libraries: PathBuf = libraries.map_or_else(|| folder.join("../libraries"), Path::to_owned);
-    let read = |path: &str| {
-        let path = folder.join(path);
-        std::fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))
-    };
-    let table = read("MANIFEST.tsv")?;
-    let mut rows = table
-        .lines()
-        .map(|line| line.split('\t').collect::<Vec<_>>());
-    let header = rows.next().unwrap_or_default();
+    let read = |path: &str| read_file(folder, path);
     let mut entries = Vec::new();
-    for row in rows {
-        let field = |name: &str| {
-            let column = header.iter().position(|&title| title == name);
-            column
-                .and_then(|column| row.get(column).copied())
-                .with_context(|| format!("a row has no `{name}`"))
-        };
+    for row in rows(folder)? {
+        let field = |title| row.field(title);
         if !field("triple")?.starts_with("nvptx") {
             continue;
         }

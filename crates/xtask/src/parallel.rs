@@ -24,6 +24,19 @@ impl Threads {
         name_of: impl Fn(usize) -> String,
         new_state: impl Fn() -> State + Sync,
         job: impl Fn(&mut State, usize) -> Outcome + Sync,
+        report: impl FnMut(Outcome),
+    ) {
+        self.run_within(PATIENCE, count, name_of, new_state, job, report);
+    }
+
+    /// The same, where a job hangs if it takes longer than `patience`.
+    pub fn run_within<State, Outcome: Send>(
+        self,
+        patience: Duration,
+        count: usize,
+        name_of: impl Fn(usize) -> String,
+        new_state: impl Fn() -> State + Sync,
+        job: impl Fn(&mut State, usize) -> Outcome + Sync,
         mut report: impl FnMut(Outcome),
     ) {
         let threads = self.threads.or(std::thread::available_parallelism().ok());
@@ -54,7 +67,7 @@ impl Threads {
                     Err(RecvTimeoutError::Timeout) => {}
                 }
                 for (number, start) in running.iter().filter_map(|slot| *slot.lock().unwrap()) {
-                    if start.elapsed() > PATIENCE {
+                    if start.elapsed() > patience {
                         eprintln!("error: {} hangs", name_of(number));
                         std::process::exit(1);
                     }

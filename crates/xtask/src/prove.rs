@@ -8,7 +8,7 @@ use crate::parallel::Threads;
 use anyhow::{Context, Result, anyhow, ensure};
 use ferrocast_ir::Module;
 use ferrocast_validate::{Checker, Function, Program, Settings, Verdict};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 #[derive(clap::Args)]
@@ -127,15 +127,14 @@ fn goals(arguments: &Arguments) -> Result<Vec<Goal>> {
     Ok(goals)
 }
 
+pub fn solver(name: Option<&Path>) -> Result<Program> {
+    let solver = name.map_or_else(Program::find, Program::named);
+    solver.context("there is no SMT solver; `pip install z3-solver` installs one")
+}
+
 pub fn run(arguments: &Arguments) -> Result<bool> {
-    let solver = arguments
-        .solver
-        .as_deref()
-        .map_or_else(Program::find, Program::named);
     let settings = Settings {
-        solver: Some(
-            solver.context("there is no SMT solver; `pip install z3-solver` installs one")?,
-        ),
+        solver: Some(solver(arguments.solver.as_deref())?),
         timeout: Duration::from_secs(arguments.timeout),
         ..Settings::default()
     };

@@ -64,6 +64,11 @@ fn is_unchanged(old: &Body, new: &Body) -> bool {
         && old.instructions().all(is_same)
 }
 
+/// Such a pass is right only because of what other functions do, which no one pair shows.
+fn needs_whole_module(pass: &str) -> bool {
+    matches!(pass, "inline" | "function-attrs") || pass.ends_with("<callers>")
+}
+
 fn summary(what: &str, grades: impl Iterator<Item = Grade>) -> String {
     let mut counts = [0; 3];
     grades.for_each(|grade| counts[grade as usize] += 1);
@@ -174,7 +179,10 @@ impl Validation {
                 ..target
             };
             let checker = self.checker.as_mut().expect("there is a snapshot");
-            let verdict = checker.check(source, target);
+            let verdict = match needs_whole_module(pass) {
+                true => Verdict::Undecided("the change rests on other functions".to_owned()),
+                false => checker.check(source, target),
+            };
             let grade = match verdict {
                 Verdict::Proved => Grade::Proved,
                 Verdict::Bounded(_) => Grade::Bounded,

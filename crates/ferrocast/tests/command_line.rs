@@ -386,3 +386,73 @@ fn huge_values_are_refused_by_a_named_limit() {
         done.assert_fails(1, &format!("the limit of {limit}"));
     }
 }
+
+/// `@src` and `@tgt` of one instruction each.
+fn pair(ty: &str, source: &str, target: &str) -> String {
+    let define = |name, instruction| {
+        format!("define {ty} @{name}({ty} noundef %x) {{\n%r = {instruction}\nret {ty} %r\n}}\n")
+    };
+    define("src", source) + &define("tgt", target)
+}
+
+#[test]
+fn check_tells_its_verdict_by_its_status() {
+    let folder = Folder::new();
+    for (ty, source, target, status, words) in [
+        ("i8", "mul i8 %x, 2", "shl i8 %x, 1", 0, "@tgt: proved"),
+        (
+            "i8",
+            "sdiv i8 %x, 2",
+            "ashr i8 %x, 1",
+            3,
+            "replayed in the interpreter",
+        ),
+        (
+            "i64",
+            "sdiv exact i64 %x, 2",
+            "ashr i64 %x, 1",
+            4,
+            "install Z3",
+        ),
+    ] {
+        let done = folder.pipe("check - --solver none", pair(ty, source, target));
+        let output = String::from_utf8(done.output).unwrap();
+        assert_eq!(done.status, Some(status), "{output}");
+        assert!(output.contains(words), "{output}");
+    }
+    folder
+        .run("check kernel.ll")
+        .assert_fails(1, "@src and @tgt");
+    folder
+        .run("check kernel.ll --timeout 0")
+        .assert_fails(2, "positive");
+    folder
+        .run("check kernel.ll --solver ./absent")
+        .assert_fails(2, "no solver");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_solver_that_fails_proves_nothing() {
+    let ir = pair("i64", "sdiv exact i64 %x, 2", "ashr i64 %x, 1");
+    for solver in ["false", "cat"] {
+        let done = Folder::new().pipe(&format!("check - --solver {solver}"), &ir);
+        assert_eq!(done.status, Some(4), "{solver}");
+    }
+}
+
+#[test]
+fn validation_leaves_what_rests_on_other_functions_undecided() {
+    let ir = "define i8 @inner(i8 %x) {\n%r = add i8 %x, 0\nret i8 %r\n}
+        define i8 @outer(i8 %x) {\n%r = call i8 @inner(i8 %x)\nret i8 %r\n}";
+    let arguments = "opt -passes=instcombine,inline -disable-output --validate=verbose";
+    let done = Folder::new().pipe(&format!("{arguments} --solver none -"), ir);
+    assert_eq!(done.status, Some(0));
+    for line in [
+        "instcombine on @inner: proved\n",
+        "inline on @outer: undecided",
+        "2 changes: 1 proved, 0 proved within bounds, 1 undecided\n",
+    ] {
+        assert!(done.messages.contains(line), "{}", done.messages);
+    }
+}

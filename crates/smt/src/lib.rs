@@ -22,6 +22,6 @@ pub use dashu_int::UBig;
 pub use evaluate::Model;
 pub use float::{FloatOp, Format, Rounding};
 pub use process::Program;
-pub use solver::{Answer, Solver, edge_value};
+pub use solver::{Answer, OUT_OF_TIME, Solver, edge_value};
 pub use term::{Op, Symbol, Term, scope, term_count};
 pub use walk::{Substitution, cases, map_cases, reachable};

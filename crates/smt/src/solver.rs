@@ -21,7 +21,7 @@ const SHORT_TRY: Duration = Duration::from_millis(700);
 
 const NO_SOLVER: &str = "this needs an SMT solver; install Z3 (`pip install z3-solver` or \
                          `apt install z3`), Bitwuzla or cvc5, or name one with --solver";
-const OUT_OF_TIME: &str = "the time limit was reached";
+pub const OUT_OF_TIME: &str = "the time limit was reached";
 
 #[derive(Debug)]
 pub enum Answer {
@@ -79,6 +79,9 @@ impl Solver {
         if formula.is_zero() {
             return Answer::Impossible;
         }
+        if self.time_left().is_zero() {
+            return Answer::Unknown(OUT_OF_TIME.to_owned());
+        }
         let mut circuit = Circuit::new(&[formula]);
         let is_alone = usize::from(self.program.is_none());
         if let Some(model) = sample(&mut circuit, SAMPLING[is_alone]) {
@@ -91,13 +94,15 @@ impl Solver {
             return answer;
         }
         match self.ask_exactly(formula, self.short_time()) {
-            Answer::Unknown(reason) if reason == OUT_OF_TIME => self.persist(formula, &mut circuit),
+            Answer::Unknown(reason) if reason == OUT_OF_TIME && !self.time_left().is_zero() => {
+                self.persist(formula, &mut circuit)
+            }
             answer => answer,
         }
     }
 
     fn short_time(&self) -> Duration {
-        (self.time_left() / 4).min(SHORT_TRY.max(self.time_left() / 30))
+        (self.time_left() / 4).min(SHORT_TRY.max(self.time_left() / 80))
     }
 
     /// The means that pay only on hard formulas.

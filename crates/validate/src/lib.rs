@@ -23,13 +23,13 @@ mod world;
 pub use ferrocast_smt::Program;
 
 use ferrocast_ir::{AttributeKind, AttributeList, Body, GlobalId, Module, Type};
-use ferrocast_smt::{Answer, Solver, Term};
+use ferrocast_smt::{Answer, OUT_OF_TIME, Solver, Term};
 use ferrocast_target::Arch;
 use refinement::Comparison;
 use run::{Plan, Run, Side};
 use search::{Finding, Search};
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use world::World;
 
 /// A function whose name starts so tells whether its argument is poison, which no instruction can.
@@ -114,6 +114,7 @@ impl Default for Settings {
 enum Obstacle {
     Unsupported(String),
     TooLarge,
+    OutOfTime,
 }
 
 type Result<T> = std::result::Result<T, Obstacle>;
@@ -166,6 +167,7 @@ impl Checker {
             unroll: self.settings.unroll,
             follows_calls,
             undef_inputs,
+            deadline: Instant::now() + self.solver.time_left(),
         };
         match self.check_unrolled(source, target, plan) {
             Verdict::Undecided(reason)
@@ -208,6 +210,7 @@ impl Checker {
                         Verdict::Undecided("the functions are too large".to_owned()),
                         false,
                     ),
+                    Err(Obstacle::OutOfTime) => (Verdict::Undecided(OUT_OF_TIME.to_owned()), false),
                     Err(Obstacle::Unsupported(what)) => {
                         (Verdict::Undecided(format!("{what} is not modelled")), false)
                     }

@@ -50,8 +50,8 @@ pub fn same(first: Term, second: Term) -> Term {
 /// The home of everything that a pointer of `space` can point into, if that is one window.
 pub fn window(arch: Arch, space: u32) -> Option<Term> {
     let flat = arch.flat_space()?;
-    let is_cluster = arch == Arch::Nvptx && space == nvptx::CLUSTER;
-    let is_window = arch.window(space, flat).is_some() && !is_cluster && space < 1 << HOME_BITS;
+    let is_window =
+        arch.window(space, flat).is_some() && !is_cluster(arch, space) && space < 1 << HOME_BITS;
     is_window.then(|| Term::constant(HOME_BITS, space))
 }
 
@@ -65,13 +65,18 @@ pub fn home_of_variable(arch: Arch, space: u32, is_on_stack: bool) -> Term {
         _ if is_flat => nvptx::GLOBAL,
         _ => space,
     };
-    window(arch, home).unwrap_or(Term::constant(HOME_BITS, nvptx::GLOBAL))
+    let other = if is_cluster(arch, home) {
+        home
+    } else {
+        nvptx::GLOBAL
+    };
+    window(arch, home).unwrap_or(Term::constant(HOME_BITS, other))
 }
 
 /// Whether an object can be reached through the window `space`.
 pub fn is_in_window(arch: Arch, object: Term, space: u32) -> Term {
     let is_at = |space: u32| home_of(object).equals(Term::constant(HOME_BITS, space));
-    match arch == Arch::Nvptx && space == nvptx::CLUSTER {
+    match is_cluster(arch, space) {
         true => is_at(nvptx::SHARED) | is_at(nvptx::CLUSTER),
         false => is_at(space),
     }
@@ -85,6 +90,17 @@ pub fn foreign(bits: Term, leaked: &[(Term, Term)]) -> Term {
         (condition & bits.equals(local)).select(local, other)
     };
     leaked.iter().fold(outside, choose)
+}
+
+pub fn is_cluster(arch: Arch, space: u32) -> bool {
+    arch == Arch::Nvptx && space == nvptx::CLUSTER
+}
+
+/// Gives the unknown objects among the cases of `object` one of the two homes within a cluster.
+pub fn settle_in_cluster(object: Term) -> Term {
+    const _: () = assert!(nvptx::SHARED == 0b011 && nvptx::CLUSTER == 0b111);
+    let home = |case: Term| Term::concat(&[Term::ones(2), case.bit(2)]);
+    map_cases(object, |case| settle_in(case, home(case)))
 }
 
 /// Gives the unknown objects among the cases of `object` this home.

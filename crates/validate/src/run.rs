@@ -31,11 +31,14 @@ use crate::{Function, Obstacle, Result};
 use ferrocast_ir::{Const, GlobalId, Module};
 use ferrocast_smt::{Format, Term, term_count};
 use rustc_hash::FxHashMap;
+use std::time::Instant;
 
 /// The width of the count of events.
 const TIME_BITS: u32 = 16;
 const MOST_TERMS: usize = 400_000;
 const MOST_STEPS: usize = 3_000_000;
+/// How many steps go by between two looks at the clock.
+const STRETCH: usize = 2048;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Side {
@@ -50,6 +53,7 @@ pub struct Plan {
     /// Whether calls of defined functions are followed, and not treated as events.
     pub follows_calls: bool,
     pub undef_inputs: bool,
+    pub deadline: Instant,
 }
 
 /// What differs from path to path.
@@ -85,6 +89,8 @@ pub struct Run<'a> {
     constants: FxHashMap<Const, Lanes>,
     /// For the bits of a float, those of the same number with a plainer NaN.
     numbers: FxHashMap<(Term, Format), Term>,
+    /// For a result of arithmetic, whether an operand is a signaling NaN; else it is none either.
+    may_signal: FxHashMap<Term, Term>,
     variables: variables::Variables,
     memory: memory::History,
     /// Objects whose addresses have become integers.
@@ -127,6 +133,7 @@ impl<'a> Run<'a> {
             stack: Vec::new(),
             constants: FxHashMap::default(),
             numbers: FxHashMap::default(),
+            may_signal: FxHashMap::default(),
             variables: variables::Variables::default(),
             memory,
             exposed: Vec::new(),
@@ -156,6 +163,9 @@ impl<'a> Run<'a> {
 
     pub fn spend(&mut self, steps: usize) -> Result<()> {
         self.steps += steps;
+        if self.steps % STRETCH < steps && Instant::now() > self.plan.deadline {
+            return Err(Obstacle::OutOfTime);
+        }
         match self.steps > MOST_STEPS
             || self.events.len() >> (TIME_BITS - 1) != 0
             || term_count() > MOST_TERMS

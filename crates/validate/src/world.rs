@@ -160,7 +160,7 @@ impl World {
 
     /// Where address 0 of `space` lies among 64-bit flat addresses.
     pub fn window_base(&self, space: u32) -> Term {
-        let is_cluster = self.arch == Arch::Nvptx && space == nvptx::CLUSTER;
+        let is_cluster = objects::is_cluster(self.arch, space);
         let space = if is_cluster { nvptx::SHARED } else { space };
         let flat = self.arch.flat_space();
         match flat.and_then(|flat| self.arch.window(space, flat)) {

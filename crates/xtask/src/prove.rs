@@ -139,15 +139,16 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         ..Settings::default()
     };
     let (goals, began) = (goals(arguments)?, Instant::now());
-    // Of rules, expansions and examples: how many held, in how many instances, and how many did not.
-    let mut counts = [[0; 3]; 3];
+    // Of each kind of goal: how many held, in how many instances, and how many did not.
+    let mut counts = [[0; 3]; 4];
     let pursue = |checker: &mut Checker, at: usize| {
         let began = Instant::now();
         (at, goals[at].pursue(checker), began.elapsed())
     };
     let report = |(at, outcome, time): (usize, Outcome, Duration)| {
-        let [held, instances, failed] = &mut counts[match goals[at] {
+        let [held, instances, failed] = &mut counts[match &goals[at] {
             Goal::Rule(_) => 0,
+            Goal::Expansion(expansion) if expansion.is_only_tested() => 3,
             Goal::Expansion(_) => 1,
             Goal::Example(_) => 2,
         }];
@@ -180,14 +181,16 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         pursue,
         report,
     );
-    let [rules, expansions, examples] = counts;
+    let [rules, expansions, examples, tested] = counts;
     println!(
         "rules: {} proved in {} instances, {} failed",
         rules[0], rules[1], rules[2]
     );
     println!(
-        "expansions: {} proved, {} failed",
-        expansions[0], expansions[2]
+        "expansions: {} proved, {} only tested, {} failed",
+        expansions[0],
+        tested[0],
+        expansions[2] + tested[2]
     );
     println!(
         "examples: {} with the right verdict, {} failed",

@@ -278,13 +278,13 @@ impl<'a> Run<'a> {
             MemoryEffects::only(MemoryRegion::Argument),
             intrinsic_behaviour(&call.name),
         );
+        let is_marker = call.name == "llvm.sideeffect"
+            || call.name.starts_with("llvm.") && call.name.ends_with("trap");
         let effects = match behaviour {
             Some(Behaviour::Pure | Behaviour::Exchange) => MemoryEffects::NONE,
             Some(Behaviour::Read) => arguments.intersect(MemoryEffects::READ),
             Some(Behaviour::Update) => arguments,
-            None if call.name.starts_with("llvm.") && call.name.ends_with("trap") => {
-                MemoryEffects::only(MemoryRegion::Inaccessible)
-            }
+            None if is_marker => MemoryEffects::only(MemoryRegion::Inaccessible),
             None => own.intersect(declared),
         };
         let is_code = call.name.starts_with("asm ");
@@ -298,6 +298,7 @@ impl<'a> Run<'a> {
             may_unwind,
             may_free: effects.may_write()
                 && behaviour.is_none()
+                && !is_marker
                 && !has(AttributeKind::NoFree)
                 && !self.world.arch.is_gpu(),
             is_speculatable: behaviour == Some(Behaviour::Pure) || has(AttributeKind::Speculatable),

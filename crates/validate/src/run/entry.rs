@@ -114,7 +114,8 @@ impl Run<'_> {
             module[self.function.id].is_kernel() && matches!(arch, Arch::Nvptx | Arch::Amdgpu);
         let home = objects::window(arch, space)
             .or((is_from_host || arch.flat_space() != Some(space))
-                .then(|| home_of_variable(arch, space, false)));
+                .then(|| home_of_variable(arch, space, false)))
+            .filter(|_| !objects::is_cluster(arch, space));
         let is_exclusive = module
             .attributes
             .has_param(list, at, AttributeKind::NoAlias);
@@ -134,7 +135,9 @@ impl Run<'_> {
                 world.doubt(Term::truth(is_exclusive), "`noalias` on a generic pointer");
                 let object = objects::foreign(Term::variable(objects::WIDTH), &[]);
                 (
-                    home.map_or(object, |home| objects::settle_in(object, home)),
+                    home.map_or(self.in_space(object, space), |home| {
+                        objects::settle_in(object, home)
+                    }),
                     None,
                 )
             }

@@ -131,7 +131,19 @@ impl Run<'_> {
             from
         };
         self.note_licences(flags, Float { bits, format }, &numbers);
-        self.any_nan(Float { bits, format }, operands)
+        let result = self.any_nan(Float { bits, format }, operands);
+        if result != bits {
+            self.may_signal
+                .insert(result, self.has_signaling(operands, from));
+        }
+        result
+    }
+
+    fn has_signaling(&self, operands: &[Lane], format: Format) -> Term {
+        Term::any(operands.iter().map(|&Lane { bits, .. }| {
+            let may = self.may_signal.get(&bits).copied();
+            Float { bits, format }.is_signaling() & may.unwrap_or(Term::truth(true))
+        }))
     }
 
     /// An operation of which only is known that it is a function.
@@ -231,15 +243,8 @@ impl Run<'_> {
             _ => a.is_nan() & b.is_nan(),
         };
         if matches!(which, MinNum | MaxNum) {
-            let is_signaling = |lane: &Lane| {
-                Float {
-                    bits: lane.bits,
-                    format,
-                }
-                .is_signaling()
-            };
             let deviates = self.choices.alternative(subject, Term::truth(false));
-            gives_nan |= deviates & Term::any(operands.iter().map(is_signaling));
+            gives_nan |= deviates & self.has_signaling(operands, format);
             takes_a = takes_a ^ deviates & a.is_zero() & b.is_zero();
         }
         let number = (b.is_nan() | takes_a & !a.is_nan()).select(a.bits, b.bits);

@@ -7,7 +7,7 @@ use crate::objects::{self, HOME_BITS, NUMBER_BITS};
 use crate::value::{Kind, Lane, Provenance, Tag};
 use crate::{Result, unsupported};
 use ferrocast_ir::{AttributeKind, Flags, Inst, Op, Type, TypeKind};
-use ferrocast_smt::{Term, map_cases};
+use ferrocast_smt::{Term, cases, map_cases};
 use ferrocast_target::{Cast, WindowNull};
 
 impl Run<'_> {
@@ -75,6 +75,9 @@ impl Run<'_> {
     }
 
     pub(super) fn in_space(&self, object: Term, space: u32) -> Term {
+        if objects::is_cluster(self.world.arch, space) {
+            return objects::settle_in_cluster(object);
+        }
         let home = objects::window(self.world.arch, space);
         home.map_or(object, |home| objects::settle_in(object, home))
     }
@@ -251,6 +254,26 @@ impl Run<'_> {
         })
     }
 
+    /// States that an object of the window `inner` lies wholly inside it, and so inside `outer`.
+    fn assume_in_window(&self, object: Term, inner: u32, outer: u32) {
+        let world = self.world;
+        for case in cases(object) {
+            let (size, start) = (world.size(case), world.start(case, outer));
+            let own = world.start(case, inner);
+            let moved = own.zext(64) + world.window_base(inner) - world.window_base(outer);
+            let fits = start.equals(moved.low_bits(start.width()))
+                & self.is_placed(own, size, inner)
+                & self.is_placed(start, size, outer);
+            // The program chooses the size of a variable, and may ask for more than there is.
+            let is_chosen = world.known(case).is_some_and(|known| !known.is_view);
+            let is_modest = size.ult(Term::bit_at(64, own.width().clamp(3, 64) - 2));
+            let applies = objects::is_in_window(world.arch, case, inner)
+                & Term::truth(!objects::is_nothing(case).is_ones())
+                & (is_modest | Term::truth(!is_chosen));
+            world.assume(applies.implies(fits));
+        }
+    }
+
     fn cast_space(&mut self, pointer: Lane, from: u32, to: u32, width: u32) -> Result<Lane> {
         let (arch, bits) = (self.world.arch, pointer.bits);
         let cast = arch.cast(from, to);
@@ -278,6 +301,7 @@ impl Run<'_> {
             Cast::SignExtend => pointer.with_bits(bits.sext(width)),
             Cast::KeepLow { bits: kept } => pointer.with_bits(bits.zext(kept).zext(width)),
             Cast::OutOfWindow(null) => {
+                self.assume_in_window(pointer.object(), from, to);
                 let is_null = null_inside(null, bits.width(), width)
                     .map_or(Term::truth(false), |null| bits.equals(null));
                 let moved = moved();
@@ -288,6 +312,7 @@ impl Run<'_> {
                 pointer.with_bits(is_null.select(moved.like(0), moved))
             }
             Cast::IntoWindow(null) => {
+                self.assume_in_window(pointer.object(), to, from);
                 let (is_null, is_within) = (
                     !bits.is_nonzero(),
                     objects::is_in_window(arch, pointer.object(), to),

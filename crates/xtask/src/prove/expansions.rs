@@ -3,12 +3,15 @@
 use super::{Failure, Outcome, check_pair, demand_proof, read};
 use crate::compiler::{TRIPLE, print};
 use ferrocast_analysis::Knowledge;
-use ferrocast_ir::IntPredicate;
+use ferrocast_ir::{Flags, IntPredicate, Module, RmwOp, Type};
+use ferrocast_lower::{Machine, Operation};
 use ferrocast_ptx::Chip;
-use ferrocast_validate::Checker;
+use ferrocast_validate::{Checker, Settings, Verdict};
 
 /// The oldest chip has the fewest instructions, and so the most expansions.
 const CHIP: &str = "sm_52";
+
+const LONG_DIVISION: &str = "long.";
 
 const INTEGERS: [u32; 8] = [1, 8, 16, 20, 32, 64, 65, 128];
 const FLOATS: [(&str, &str); 4] = [
@@ -23,6 +26,33 @@ pub struct Expansion {
     result: String,
     parameters: Vec<String>,
     instruction: String,
+}
+
+/// The chip without its dividers, so that long division is written at a width that a solver can
+/// follow.
+struct Undivided(Chip);
+
+impl Machine for Undivided {
+    fn supports(&self, module: &Module, operation: Operation, flags: Flags, ty: Type) -> bool {
+        let divides = matches!(operation, Operation::Plain(op) if op.is_division());
+        !divides && self.0.supports(module, operation, flags, ty)
+    }
+
+    fn converts(&self, from: Type, to: Type) -> bool {
+        self.0.converts(from, to)
+    }
+
+    fn has_atomic(&self, operation: Option<RmwOp>, ty: Type) -> bool {
+        self.0.has_atomic(operation, ty)
+    }
+
+    fn widest_access(&self) -> u64 {
+        self.0.widest_access()
+    }
+
+    fn multiply_high(&self) -> &'static str {
+        self.0.multiply_high()
+    }
 }
 
 #[derive(Default)]
@@ -167,10 +197,12 @@ impl List {
     }
 }
 
-/// Whether solvers time out on it. `cargo xtask differential` tests these.
-fn is_only_tested(_name: &str) -> bool {
-    false
-}
+/// The operations, and the ends of names, on which solvers time out.
+const ONLY_TESTED: [(&str, &str); 3] = [
+    ("mul udiv sdiv urem srem smul umul fshl fshr", ".i65 .i128"),
+    ("fadd fsub fmul fdiv fma sqrt", ".f16 .bf16"),
+    ("frem", ".f16 .bf16 .f32 .f64"),
+];
 
 pub fn all() -> Vec<Expansion> {
     let mut list = List::default();
@@ -182,14 +214,34 @@ pub fn all() -> Vec<Expansion> {
             list.cast("fpext", narrow, wide);
         }
     }
-    list.0.retain(|expansion| !is_only_tested(&expansion.name));
+    for op in ["udiv", "sdiv", "urem", "srem"] {
+        for ty in ["i2", "i5", "i8"] {
+            let (name, instruction) = (
+                format!("{LONG_DIVISION}{op}.{ty}"),
+                format!("{op} {ty} %a, %b"),
+            );
+            list.add(name, ty, &[ty, ty], instruction);
+        }
+    }
     list.0
 }
 
 impl Expansion {
+    pub fn is_only_tested(&self) -> bool {
+        let operation = self.name.split('.').next();
+        ONLY_TESTED.iter().any(|(operations, ends)| {
+            operations.split(' ').any(|one| Some(one) == operation)
+                && ends.split(' ').any(|end| self.name.ends_with(end))
+        })
+    }
+
     /// There is nothing to prove of an operation that the chip has.
     pub fn prove(&self, checker: &mut Checker) -> Outcome {
-        let (result, parameters) = (&self.result, self.parameters.join(", "));
+        let (result, mut parameters) = (&self.result, self.parameters.join(", "));
+        // Tests run on bits, as the chip does.
+        if self.is_only_tested() {
+            parameters = parameters.replace(" %", " noundef %");
+        }
         let function = |name| {
             format!(
                 "define {result} @{name}({parameters}) {{\n  %r = {}\n  ret {result} %r\n}}\n",
@@ -209,7 +261,11 @@ impl Expansion {
         let mut body = module.take_body(id).expect("it is defined");
         let before = Vec::from_iter(body.instructions());
         let chip = Chip::new(CHIP, "").expect("it is a chip");
-        if let Err(error) = ferrocast_lower::legalize(&mut module, &mut body, &knowledge, &chip) {
+        let machine: &dyn Machine = match self.name.starts_with(LONG_DIVISION) {
+            true => &Undivided(chip),
+            false => &chip,
+        };
+        if let Err(error) = ferrocast_lower::legalize(&mut module, &mut body, &knowledge, machine) {
             return Err(Failure {
                 why: format!("REFUSED: {error}"),
                 ir,
@@ -221,7 +277,17 @@ impl Expansion {
         module.put_body(id, body);
         // In a register, `undef` has become some fixed bits.
         checker.settings.undef_inputs = false;
-
+        if self.is_only_tested() {
+            let settings = Settings {
+                solver: None,
+                ..checker.settings.clone()
+            };
+            return match check_pair(&mut Checker::new(settings), &module) {
+                // Any other reason means that nothing was run.
+                Verdict::Undecided(reason) if reason.contains("needs an SMT solver") => Ok(1),
+                verdict => demand_proof(verdict, CHIP, || print(&module)).map(|()| 1),
+            };
+        }
         demand_proof(check_pair(checker, &module), CHIP, || print(&module)).map(|()| 1)
     }
 }

@@ -318,7 +318,12 @@ impl<'r> Writer<'r> {
                     self.instruction(term, application),
                     self.parameter(format!("{own}.breaks_a_flag"), integer(1), true),
                 );
-                let value = self.emit(format!("select i1 {is_broken}, {ty} poison, {ty} {value}"));
+                // Fast-math flags can also change the value.
+                let other = match ty.precision > 0 && (measured.precision > 0 || name == "select") {
+                    true => self.parameter(format!("{own}.loosened"), ty, false),
+                    false => "poison".to_owned(),
+                };
+                let value = self.emit(format!("select i1 {is_broken}, {ty} {other}, {ty} {value}"));
                 self.written.insert(own, value.clone());
                 value
             }
@@ -439,6 +444,8 @@ mod tests {
             "shl(x, 1) => add(x, x)",
             // The reused comparison may have `samesign`.
             "select(a@ne(x, 0), b@ult(x, C), false) => and(a, b)",
+            // With `nsz` the reused magnitude may be minus zero.
+            "fadd(t@fabs(x), 0.0) => t",
         ] {
             let why = outcome(line).expect_err(line);
             assert!(why.starts_with("REFUTED"), "{line}: {why}");

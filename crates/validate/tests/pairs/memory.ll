@@ -1,0 +1,114 @@
+; Memory, calls and loops.
+declare void @use(ptr)
+declare void @other()
+
+;; proved: a load reads what was stored
+define i32 @src(ptr %p, i32 noundef %x) {
+  store i32 %x, ptr %p
+  %r = load i32, ptr %p
+  ret i32 %r
+}
+define i32 @tgt(ptr %p, i32 noundef %x) {
+  store i32 %x, ptr %p
+  ret i32 %x
+}
+
+;; refuted: a store between may be to the same place
+define i32 @src(ptr %p, ptr %q) {
+  store i32 1, ptr %p
+  store i32 2, ptr %q
+  %r = load i32, ptr %p
+  ret i32 %r
+}
+define i32 @tgt(ptr %p, ptr %q) {
+  store i32 1, ptr %p
+  store i32 2, ptr %q
+  ret i32 1
+}
+
+;; refuted: a callee writes the local that it is given
+define i32 @src() {
+  %a = alloca i32
+  store i32 1, ptr %a
+  call void @use(ptr %a)
+  %r = load i32, ptr %a
+  ret i32 %r
+}
+define i32 @tgt() {
+  %a = alloca i32
+  store i32 1, ptr %a
+  call void @use(ptr %a)
+  ret i32 1
+}
+
+;; refuted: a callee reads the local that it is given
+define void @src() {
+  %a = alloca i32
+  store i32 1, ptr %a
+  call void @use(ptr %a)
+  ret void
+}
+define void @tgt() {
+  %a = alloca i32
+  store i32 2, ptr %a
+  call void @use(ptr %a)
+  ret void
+}
+
+;; proved: a callee does not write a local that it has not seen
+define i32 @src() {
+  %a = alloca i32
+  store i32 1, ptr %a
+  call void @other()
+  %r = load i32, ptr %a
+  ret i32 %r
+}
+define i32 @tgt() {
+  call void @other()
+  ret i32 1
+}
+
+;; proved: `llvm.sideeffect` writes nothing
+define i32 @src(ptr %p) {
+  store i32 1, ptr %p
+  call void @llvm.sideeffect()
+  %r = load i32, ptr %p
+  ret i32 %r
+}
+define i32 @tgt(ptr %p) {
+  store i32 1, ptr %p
+  call void @llvm.sideeffect()
+  ret i32 1
+}
+
+;; refuted: a call is dropped
+define void @src() {
+  call void @other()
+  ret void
+}
+define void @tgt() { ret void }
+
+;; refuted: a load is wider than what is known to be there
+define i8 @src(ptr dereferenceable(1) %p) {
+  %r = load i8, ptr %p
+  ret i8 %r
+}
+define i8 @tgt(ptr dereferenceable(1) %p) {
+  %w = load <2 x i8>, ptr %p, align 1
+  %r = extractelement <2 x i8> %w, i32 0
+  ret i8 %r
+}
+
+;; bounded: a loop counts up to its argument
+define i32 @src(i32 noundef %n) {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  %next = add i32 %i, 1
+  %done = icmp eq i32 %i, %n
+  br i1 %done, label %end, label %loop
+end:
+  ret i32 %i
+}
+define i32 @tgt(i32 noundef %n) { ret i32 %n }

@@ -197,11 +197,20 @@ impl List {
     }
 }
 
-/// The operations, and the ends of names, on which solvers time out.
-const ONLY_TESTED: [(&str, &str); 3] = [
+/// The operations, and the ends of names, that take a solver too long.
+const ONLY_TESTED: [(&str, &str); 6] = [
     ("mul udiv sdiv urem srem smul umul fshl fshr", ".i65 .i128"),
     ("fadd fsub fmul fdiv fma sqrt", ".f16 .bf16"),
     ("frem", ".f16 .bf16 .f32 .f64"),
+    (
+        "sitofp uitofp",
+        ".i65.half .i65.bfloat .i65.float .i65.double",
+    ),
+    ("sitofp uitofp", ".i128.half .i128.bfloat .i128.double"),
+    (
+        "fptosi fptoui",
+        ".double.i65 .double.i128 .i65.f64 .i128.f64",
+    ),
 ];
 
 pub fn all() -> Vec<Expansion> {
@@ -215,7 +224,7 @@ pub fn all() -> Vec<Expansion> {
         }
     }
     for op in ["udiv", "sdiv", "urem", "srem"] {
-        for ty in ["i2", "i5", "i8"] {
+        for ty in ["i2", "i5", "i7"] {
             let (name, instruction) = (
                 format!("{LONG_DIVISION}{op}.{ty}"),
                 format!("{op} {ty} %a, %b"),

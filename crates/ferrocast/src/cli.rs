@@ -5,6 +5,7 @@ mod compile;
 mod files;
 mod llvm;
 mod run;
+mod statistics;
 mod validation;
 mod watch;
 

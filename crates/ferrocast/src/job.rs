@@ -24,7 +24,7 @@ pub fn run(
         let [cpu, features] =
             [&options.cpu, &options.features].map(|text| text.as_deref().unwrap_or_default());
         pipeline.run_for(&mut module, cpu, features, observer)?;
-        output::write(module, options).inspect(|_| observer.finished("write"))
+        output::write(module, options, observer.usages()).inspect(|_| observer.finished("write"))
     };
     stages().map_err(|error| inputs.locate(error))
 }

@@ -3,7 +3,7 @@
 use crate::{Emit, Options};
 use ferrocast_ir::{Diagnostic, Module, Origin, Slot};
 use ferrocast_ptx::Chip;
-use ferrocast_target::Arch;
+use ferrocast_target::{Arch, Usage};
 
 /// The first value that a function of the module has for a string attribute.
 fn stated(module: &Module, key: &str) -> Option<String> {
@@ -39,12 +39,16 @@ pub fn nvidia_chip(module: &Module, options: &Options) -> Result<Option<Chip>, D
         .map_err(|message| Diagnostic::new(Origin::UNKNOWN, message))
 }
 
-pub fn write(module: Module, options: &Options) -> Result<Vec<u8>, Diagnostic> {
+pub fn write(
+    module: Module,
+    options: &Options,
+    usages: Option<&mut Vec<Usage>>,
+) -> Result<Vec<u8>, Diagnostic> {
     match options.emit {
         Emit::LlvmIr => Ok(ferrocast_text::print(&module)),
         Emit::LlvmBitcode => ferrocast_bitcode::write(&module),
         Emit::Assembly => match nvidia_chip(&module, options)? {
-            Some(chip) => ferrocast_ptx::generate(module, chip),
+            Some(chip) => ferrocast_ptx::generate(module, chip, usages),
             None if module.triple.is_empty() => Err(Diagnostic::new(
                 Origin::UNKNOWN,
                 "the module names no target; give one, such as nvptx64-nvidia-cuda",

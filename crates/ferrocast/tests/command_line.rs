@@ -274,6 +274,44 @@ fn flags_are_spelled_as_llvm_spells_them() {
 }
 
 #[test]
+fn reports_show_passes_and_functions() {
+    let folder = Folder::new();
+    let words = |done: &Done, last: &str| -> Vec<String> {
+        let line = done.messages.lines().find(|line| line.ends_with(last));
+        line.unwrap().split_whitespace().map(String::from).collect()
+    };
+    let slot = "define i32 @f(i32 %x) {\n %p = alloca [3 x i32]\n store i32 %x, ptr %p\n \
+                %y = load i32, ptr %p\n ret i32 %y\n}";
+    let done = folder.pipe("opt -S -stats -passes=sroa,sroa", slot);
+    assert_eq!(words(&done, "sroa"), ["-3", "2", "1", "sroa"]);
+
+    let done = folder.pipe("compile - -O0 --target nvptx64 --stats --time-passes", slot);
+    let code = String::from_utf8(done.output.clone()).unwrap();
+    let is_instruction = |line: &&str| line.ends_with(';') && !line.starts_with("\t.");
+    let usage = words(&done, " f");
+    assert_eq!(
+        usage[0],
+        code.lines().filter(is_instruction).count().to_string()
+    );
+    assert_eq!(usage[3], "12");
+    assert_eq!(words(&done, "read and link")[1], "1");
+}
+
+#[test]
+fn bisection_stops_the_passes_that_are_printed() {
+    let done = Folder::new()
+        .run("opt -S -passes=dce,instcombine -opt-bisect-limit=1 -print-after-all kernel.ll");
+    assert!(done.messages.contains("running pass (1) dce on @scale"));
+    assert!(done.messages.contains("IR Dump After dce on @scale"));
+    assert!(done.messages.contains("NOT running pass (2) instcombine"));
+    assert!(
+        String::from_utf8(done.output)
+            .unwrap()
+            .contains("add i32 %n, %n")
+    );
+}
+
+#[test]
 fn help_lists_passes_targets_and_chips() {
     let folder = Folder::new();
     for command in ["opt --help", "llc -help"] {

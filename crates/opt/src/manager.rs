@@ -3,6 +3,7 @@
 use crate::standard::growth_allowance;
 use ferrocast_analysis::Knowledge;
 use ferrocast_ir::{Block, Body, Const, ConstKind, Diagnostic, GlobalId, Module, Op};
+use ferrocast_target::Usage;
 
 /// Is told of each run of a pass, on one function or on the whole module.
 pub trait Observer {
@@ -23,6 +24,11 @@ pub trait Observer {
 
     /// A stage that is no pass, such as reading, has ended.
     fn finished(&mut self, _stage: &str) {}
+
+    /// Where the back end is to list what each function needs, if anywhere.
+    fn usages(&mut self) -> Option<&mut Vec<Usage>> {
+        None
+    }
 }
 
 pub struct Unobserved;

@@ -22,6 +22,7 @@ use crate::signature::{write_heading, write_launch_bounds};
 use crate::text::Text;
 use crate::unit::Unit;
 use ferrocast_ir::{Block, Body, Diagnostic, GlobalId, Inst, Meta, Module, Op, Slot, Type, Value};
+use ferrocast_target::Usage;
 pub use float::float_suffix;
 pub use memory::space_suffix;
 pub use operand::Class;
@@ -49,6 +50,7 @@ struct Writer<'a> {
     unpacked: Option<(Value, [Operand; 2])>,
     register_counts: [u32; 4],
     label_count: u32,
+    stack_bytes: u64,
     /// Whether subnormal floats may be flushed, of 32 bits and of 16.
     flushes: [bool; 2],
     location: Meta,
@@ -80,6 +82,7 @@ pub fn write(
     id: GlobalId,
     forms: &[Form],
     unit: &mut Unit,
+    usages: Option<&mut Vec<Usage>>,
 ) -> Result<(), Diagnostic> {
     let mut heading = Text::default();
     write_heading(module, id, unit, &mut heading)?;
@@ -108,6 +111,7 @@ pub fn write(
         unpacked: None,
         register_counts: webs.register_counts,
         label_count: body.blocks.len() as u32,
+        stack_bytes: 0,
         location: Meta::NONE,
         position: (0, 0, 0),
         refusal: None,
@@ -115,6 +119,9 @@ pub fn write(
     writer.assign_phis()?;
     for &block in &plan.loops.layout {
         writer.block(block)?;
+    }
+    if let Some(usages) = usages {
+        usages.push(writer.usage());
     }
     heading.put("{\n");
     for (class, count) in Class::ALL
@@ -154,6 +161,23 @@ impl Writer<'_> {
             self.check(value)?;
         }
         Ok(())
+    }
+
+    #[cold]
+    fn usage(&self) -> Usage {
+        let statements = |text: &Text| {
+            let is_instruction = |line: &&[u8]| line.ends_with(b";") && !line.starts_with(b".");
+            let lines = text.0.split(|&byte| byte == b'\n');
+            lines.map(<[u8]>::trim_ascii).filter(is_instruction).count()
+        };
+        let [predicates, halves, words, pairs] = self.register_counts;
+        Usage {
+            function: self.module.symbols.text(self.module[self.id].name).into(),
+            instructions: statements(&self.prologue) + statements(&self.out),
+            registers: halves + words + 2 * pairs,
+            predicates,
+            stack_bytes: self.stack_bytes,
+        }
     }
 
     fn check(&mut self, value: Value) -> Result<(), Diagnostic> {

@@ -23,9 +23,14 @@ pub use reflect::fold_reflection;
 
 use ferrocast_analysis::{Knowledge, remove_dead_code};
 use ferrocast_ir::{Diagnostic, Module, Origin};
+use ferrocast_target::Usage;
 
 /// Writes a verified module as PTX, using up its function bodies.
-pub fn generate(mut module: Module, chip: Chip) -> Result<Vec<u8>, Diagnostic> {
+pub fn generate(
+    mut module: Module,
+    chip: Chip,
+    mut usages: Option<&mut Vec<Usage>>,
+) -> Result<Vec<u8>, Diagnostic> {
     let bits = if module.triple.starts_with("nvptx64") {
         64
     } else {
@@ -46,7 +51,8 @@ pub fn generate(mut module: Module, chip: Chip) -> Result<Vec<u8>, Diagnostic> {
         ferrocast_lower::legalize(&mut module, &mut body, &knowledge, &chip)?;
         let forms = select::select(&mut module, &mut body, &chip);
         remove_dead_code(&module, &mut body, &knowledge);
-        function::write(&mut module, &body, id, &forms, &mut unit)?;
+        let usages = usages.as_deref_mut();
+        function::write(&mut module, &body, id, &forms, &mut unit, usages)?;
     }
     unit.finish(&mut module)
 }

@@ -6,10 +6,12 @@
 mod costs;
 mod intrinsics;
 mod spaces;
+mod usage;
 
 pub use costs::*;
 pub use intrinsics::*;
 pub use spaces::*;
+pub use usage::Usage;
 
 /// A family of machines that share their address spaces.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

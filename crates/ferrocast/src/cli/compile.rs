@@ -26,6 +26,7 @@ Reads LLVM IR as text or bitcode, links the inputs, optimizes and generates code
   --emit KIND        asm, llvm-ir or llvm-bc; default: by OUT's extension, else asm
   --threads N        use at most N threads; the output does not depend on it
   --time-passes      report where the time went
+  --stats            report what each pass did, and each function's size, registers and stack
   --verify-each      verify the module after each pass
   --validate         prove that each pass's result refines its input; exits with 3 if it does not
                      (--validate=verbose lists each verdict; --solver, --timeout and --unroll are as
@@ -72,6 +73,7 @@ pub fn main(arguments: impl Iterator<Item = OsString>) -> Result<(), Failure> {
             Long("threads") => _ = parser.value()?.parse::<NonZeroUsize>()?,
             Long("verify-each") => watcher.verifies_each = true,
             Long("print-after-all") => watcher.prints_after_all = true,
+            Long("stats") => watcher.statistics = Some(Default::default()),
             Long("time-passes") => watcher.time_passes(),
             Short('h') | Long("help") => return show(HELP),
             Long(flag) if Validation::takes(flag) => {

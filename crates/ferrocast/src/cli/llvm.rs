@@ -45,6 +45,7 @@ const SHARED_HELP: &str = "  -o OUT                 `-` is standard output
   -opt-bisect-limit=N    run only the first N passes
   -validate[=verbose]    prove that each pass's result refines its input; also -solver, -timeout
                          and -unroll, as in `ferrocast check`
+  -stats                 report what each pass did, and each function's size, registers and stack
   -time-passes           report where the time went
 
 Flags take one dash or two, and `=value` or a separate value.
@@ -155,6 +156,7 @@ impl Request {
             }
             (_, "print-after-all") => self.watcher.prints_after_all = switch(parser)?,
             (_, "verify-each") => self.watcher.verifies_each = switch(parser)?,
+            (_, "stats") => self.watcher.statistics = switch(parser)?.then(Default::default),
             (_, "time-passes") => self.watcher.time_passes(),
             _ if Validation::takes(flag) => self.watcher.validation.set(flag, parser)?,
             (Tool::Opt, "passes" | "p") => self.passes = Some(text()?),

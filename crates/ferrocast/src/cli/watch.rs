@@ -1,9 +1,11 @@
 //! The options that show what the passes do.
 
 use super::Failure;
+use super::statistics::Statistics;
 use super::validation::Validation;
 use ferrocast_ir::{Diagnostic, GlobalId, Module, verify};
 use ferrocast_opt::Observer;
+use ferrocast_target::Usage;
 use std::collections::BTreeMap;
 use std::io::{Write, stderr};
 use std::time::{Duration, Instant};
@@ -22,6 +24,7 @@ pub struct Watcher {
     /// How many runs of a pass are allowed.
     pub bisect_limit: Option<u64>,
     pub validation: Validation,
+    pub statistics: Option<Statistics>,
     runs: u64,
     timing: Option<Timing>,
 }
@@ -54,6 +57,9 @@ impl Watcher {
     }
 
     fn report(self) {
+        if let Some(statistics) = self.statistics {
+            _ = statistics.report(&mut stderr());
+        }
         let Some(timing) = self.timing else { return };
         let (total, mut passes) = (timing.began.elapsed(), Vec::from_iter(timing.passes));
         passes.sort_by_key(|(_, (time, _))| std::cmp::Reverse(*time));
@@ -82,6 +88,9 @@ impl Observer for Watcher {
             );
         }
         self.validation.before(module, function);
+        if let Some(statistics) = &mut self.statistics {
+            statistics.before(module, function);
+        }
         if let Some(timing) = &mut self.timing {
             timing.pass_began = Instant::now();
         }
@@ -96,6 +105,9 @@ impl Observer for Watcher {
         changed: bool,
     ) -> Result<(), Diagnostic> {
         self.finished(pass);
+        if let Some(statistics) = &mut self.statistics {
+            statistics.after(pass, module, function, changed);
+        }
         if self.prints_after_all {
             _ = writeln!(
                 stderr(),
@@ -110,6 +122,10 @@ impl Observer for Watcher {
             })?;
         }
         self.validation.after(pass, module)
+    }
+
+    fn usages(&mut self) -> Option<&mut Vec<Usage>> {
+        Some(&mut self.statistics.as_mut()?.functions)
     }
 
     fn finished(&mut self, stage: &str) {

@@ -70,6 +70,7 @@ impl Writer<'_> {
                 ));
             }
             Some(size) if block == self.body.entry() => {
+                self.stack_bytes = self.stack_bytes.next_multiple_of(inst.align()) + size;
                 std::mem::swap(&mut self.out, &mut self.prologue);
                 self.out
                     .put("\t.local .align ")

@@ -2,6 +2,7 @@
 
 mod cases;
 mod hoist;
+mod sink;
 mod speculate;
 mod switches;
 pub mod undefined;
@@ -159,7 +160,11 @@ impl Cleaner<'_, '_> {
         let terminator = self.f.body.terminator(block);
         self.substitution.update(self.f.body, terminator);
         match (self.f.body[terminator].op, self.f.body.operands(terminator)) {
-            (Op::Br, &[to]) => self.absorb(block, to.block()) || self.bypass(block, to.block()),
+            (Op::Br, &[to]) => {
+                self.absorb(block, to.block())
+                    || self.bypass(block, to.block())
+                    || self.sink_common(to.block()).is_some()
+            }
             (Op::Br, &[condition, yes, no])
                 if condition.is_const() && self.f.module.as_int(condition).is_some()
                     || yes == no =>

@@ -2,7 +2,9 @@
 
 mod copies;
 pub mod hoist;
+pub mod induction;
 pub mod partial;
+pub mod regroup;
 pub mod rotate;
 mod trips;
 pub mod unroll;
@@ -59,6 +61,12 @@ impl Nest {
         })
     }
 
+    /// Runs a pass if there are loops. Giving them their shape is a change too.
+    fn apply(f: &mut Function, pass: impl FnOnce(&mut Function, &Self) -> bool) -> bool {
+        let blocks = f.body.blocks.len();
+        Self::new(f).is_some_and(|nest| pass(f, &nest) || f.body.blocks.len() != blocks)
+    }
+
     /// Plans for loops of which none is inside another, inner ones first, and readies them to be copied.
     fn choose<P>(
         &self,
@@ -92,6 +100,10 @@ impl Nest {
             .entries_and_latches(&self.cfg, id)
             .map(|sources| sources[0])
     }
+}
+
+pub fn may_exist(f: &Function) -> bool {
+    f.body.order.len() > 1 && Cfg::new(f.body).has_cycle()
 }
 
 fn move_loop_metadata(f: &mut Function, from: Block, to: Block) {

@@ -126,6 +126,7 @@ pub const PASSES: &[(&str, Pass)] = &[
         }),
     ),
     ("gvn", SIMPLIFY),
+    ("indvars", Pass::Function(loops::induction::merge)),
     ("infer-address-spaces", Pass::Module(infer_spaces)),
     (
         "inline",
@@ -139,10 +140,12 @@ pub const PASSES: &[(&str, Pass)] = &[
     ),
     ("licm", Pass::Function(loops::hoist::run)),
     ("load-store-vectorizer", Pass::Function(merging::run)),
+    ("loop-reduce", Pass::Function(loops::induction::reduce)),
     ("loop-rotate", Pass::Function(loops::rotate::run)),
     ("loop-unroll", Pass::Module(unroll)),
     ("mem2reg", Pass::Function(replace_scalars)),
     ("pack-phis", Pass::Function(packing::run)),
+    ("reassociate", Pass::Function(loops::regroup::run)),
     ("sccp", SIMPLIFY),
     ("simplifycfg", Pass::Function(clean_graph)),
     (

@@ -153,10 +153,13 @@ impl Manager<'_> {
             self.simplify(id)?;
             self.on_function("simplifycfg", id, graph::run)?;
         }
-        let (mut has_moved, mut allowance) = (
-            self.on_function("licm", id, loops::hoist::run)?,
-            self.allowance,
-        );
+        let (mut has_moved, mut allowance) = (false, self.allowance);
+        if self.inspect(id, |f| loops::may_exist(f)) {
+            has_moved |= self.on_function("licm", id, loops::hoist::run)?;
+            has_moved |= self.on_function("indvars", id, loops::induction::merge)?;
+            has_moved |= self.on_function("reassociate", id, loops::regroup::run)?;
+            has_moved |= self.on_function("loop-reduce", id, loops::induction::reduce)?;
+        }
         if is_gpu {
             has_moved |= self.on_function("pack-phis", id, packing::run)?;
         }

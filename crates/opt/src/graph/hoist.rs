@@ -7,7 +7,8 @@ use ferrocast_ir::{AttributeKind, Block, Meta, Op, TailKind, Type, Value};
 use smallvec::SmallVec;
 
 impl Cleaner<'_, '_> {
-    fn are_identical(&mut self, first: Value, second: Value) -> bool {
+    /// Whether two instructions could be one, given the same operands, which are brought up to date.
+    pub(super) fn are_alike(&mut self, first: Value, second: Value) -> bool {
         let (a, b) = (self.f.body[first], self.f.body[second]);
         if (a.op, a.detail, a.ty, a.aux) != (b.op, b.detail, b.ty, b.aux)
             || a.op.is_terminator()
@@ -32,11 +33,15 @@ impl Cleaner<'_, '_> {
             .into_iter()
             .for_each(|value| self.substitution.update(self.f.body, value));
         !is_pinned
-            && self.f.body.operands(first) == self.f.body.operands(second)
+            && self.f.body.operands(first).len() == self.f.body.operands(second).len()
             && !self.f.effects(first).has_any(Effects::CONVERGENT)
     }
 
-    fn merge_into(&mut self, kept: Value, dropped: Value) {
+    fn are_identical(&mut self, first: Value, second: Value) -> bool {
+        self.are_alike(first, second) && self.f.body.operands(first) == self.f.body.operands(second)
+    }
+
+    pub(super) fn merge_into(&mut self, kept: Value, dropped: Value) {
         let (other, own) = (self.f.body[dropped], &mut self.f.body[kept]);
         own.flags = own.flags & other.flags;
         if own.location != other.location && own.op != Op::Call {

@@ -104,10 +104,10 @@ impl Hoister<'_, '_> {
 }
 
 pub fn run(f: &mut Function) -> bool {
-    let blocks = f.body.blocks.len();
-    let Some(nest) = Nest::new(f) else {
-        return false;
-    };
+    Nest::apply(f, run_on)
+}
+
+fn run_on(f: &mut Function, nest: &Nest) -> bool {
     let pairs: Vec<(u32, Block)> = nest
         .loops
         .layout
@@ -116,13 +116,13 @@ pub fn run(f: &mut Function) -> bool {
         .collect();
     let (own_blocks, mut changed) = (
         ferrocast_ir::Groups::new(nest.loops.all().len(), &pairs),
-        f.body.blocks.len() != blocks,
+        false,
     );
     let mut summaries = vec![Summary::default(); nest.loops.all().len()];
     let mut hoister = Hoister {
         homes: f.body.homes(),
         f,
-        nest: &nest,
+        nest,
     };
     for id in nest.loops.all() {
         let (own, mut summary) = (

@@ -126,3 +126,39 @@ fn gathered_cases_lead_where_they_did() {
         });
     }
 }
+
+/// Three ways into one block, which start with different effects and end alike but for details.
+fn similar_endings(rng: &mut Rng) -> String {
+    let op = pick(rng, &["add", "sub", "mul"]);
+    let mut text = "@g = global i64 9; @h = global i64 1; define i64 @f(i64 %x, i64 %y) {; %s = and i64 %y, 3; \
+                    switch i64 %s, label %b0 [ i64 1, label %b1 i64 2, label %b2 ]; ".to_owned();
+    let stores = rng.bool();
+    for at in 0..3 {
+        let mut rarely = |odd, usual| if rng.u32(..8) == 0 { odd } else { usual };
+        let (other, op, place) = (rarely("%y", "%x"), rarely("xor", op), rarely("@h", "@g"));
+        let flags = if op == "xor" {
+            ""
+        } else {
+            pick(rng, &["", "nsw", "nuw nsw"])
+        };
+        let mut own = format!(
+            "b#:; %e# = atomicrmw add ptr @h, i64 # monotonic; %v# = {op} {flags} i64 %e#, {other}; "
+        );
+        if stores {
+            own += &format!(
+                "store i64 {}, ptr {place}; ",
+                pick(rng, &["%y", "4", "%v#"])
+            );
+        }
+        text += &(own + "br label %end; ").replace('#', &at.to_string());
+    }
+    text + "end:; %r = phi i64 [ %v0, %b0 ], [ %v1, %b1 ], [ %v2, %b2 ]; %l = load i64, ptr @g; \
+            %k = load i64, ptr @h; %t = xor i64 %r, %l; %u = xor i64 %t, %k; ret i64 %u; }"
+}
+
+#[test]
+fn sunk_instructions_keep_only_shared_flags() {
+    check("simplifycfg", X86, 400, similar_endings, |old, new| {
+        has_fewer("nsw", old, new)
+    });
+}

@@ -1,0 +1,86 @@
+use crate::{NVPTX, X86, check, pick};
+use fastrand::Rng;
+
+const FLAGS: [&str; 5] = ["", "nsw", "nsw", "nuw", "nuw nsw"];
+
+/// A short loop that hashes a chain of operations on two counters and on what does not change.
+fn chains(rng: &mut Rng) -> String {
+    let (start, step) = (
+        pick(rng, &["0", "%a", "-2", "2147483646"]),
+        pick(rng, &["1", "-3", "%b"]),
+    );
+    let mut text = format!(
+        "define i64 @f(i64 %x, i64 %y) {{; entry:; %a = trunc i64 %x to i32; %b = trunc i64 %y to i32; \
+         %base = inttoptr i64 %y to ptr; br label %loop; loop:; \
+         %n = phi i32 [ 0, %entry ], [ %m, %loop ]; %hash = phi i64 [ 0, %entry ], [ %next, %loop ]; \
+         %i = phi i32 [ {start}, %entry ], [ %i1, %loop ]; %v0 = phi i32 [ {}, %entry ], [ %j1, %loop ]; \
+         %i1 = add {} i32 %i, {step}; %j1 = add {} i32 %v0, {}; ",
+        pick(rng, &[start, start, "5"]),
+        pick(rng, &FLAGS),
+        pick(rng, &FLAGS),
+        pick(rng, &[step, step, "2"]),
+    );
+    let length = rng.usize(3..7);
+    let (widening, mut op) = (rng.usize(..3), "add");
+    for at in 0..length {
+        let (ty, others) = match at < widening {
+            true => ("i32", ["%a", "%b", "%b", "%i", "3"]),
+            false => ("i64", ["%x", "%y", "%y", "%x", "7"]),
+        };
+        if rng.bool() {
+            op = pick(
+                rng,
+                &["add", "add", "mul", "mul", "mul", "sub", "shl", "xor"],
+            );
+        }
+        let other = if op == "shl" {
+            pick(rng, &["2", "31"])
+        } else {
+            pick(rng, &others)
+        };
+        let flags = if op == "xor" { "" } else { pick(rng, &FLAGS) };
+        let own = match at == widening {
+            true => format!(
+                "{} i32 %v{at} to i64",
+                pick(rng, &["sext", "zext", "zext nneg"])
+            ),
+            false if op != "shl" && rng.bool() => format!("{op} {flags} {ty} {other}, %v{at}"),
+            false => format!("{op} {flags} {ty} %v{at}, {other}"),
+        };
+        text += &format!("%v{} = {own}; ", at + 1);
+    }
+    let term = pick(rng, &["%bits", &format!("%v{length}")]).to_owned();
+    text + &format!(
+        "%p = getelementptr i8, ptr %base, i64 %v{length}; %q = getelementptr i8, ptr %p, i64 %x; \
+         %bits = ptrtoint ptr %q to i64; %mixed = mul i64 %hash, 31; %next = xor i64 %mixed, {term}; \
+         %m = add i32 %n, 1; %more = icmp ult i32 %m, 4; br i1 %more, label %loop, label %end; \
+         end:; ret i64 %next; }}"
+    )
+}
+
+fn in_loop(word: &str, text: &str) -> usize {
+    text.split_once("\nloop:").unwrap().1.matches(word).count()
+}
+
+#[test]
+fn new_variables_equal_the_products() {
+    for target in [X86, NVPTX] {
+        check("loop-reduce", target, 400, chains, |old, new| {
+            in_loop("mul", new) < in_loop("mul", old)
+        });
+    }
+}
+
+#[test]
+fn merged_variables_keep_only_shared_flags() {
+    check("indvars", X86, 300, chains, |old, new| {
+        in_loop("phi", new) < in_loop("phi", old)
+    });
+}
+
+#[test]
+fn regrouped_trees_keep_their_value() {
+    check("reassociate", X86, 300, chains, |old, new| {
+        in_loop(" = ", new) < in_loop(" = ", old)
+    });
+}

@@ -162,7 +162,7 @@ impl<'a> Run<'a> {
     }
 
     pub fn spend(&mut self, steps: usize) -> Result<()> {
-        self.steps += steps;
+        self.steps = self.steps.saturating_add(steps);
         if self.steps % STRETCH < steps && Instant::now() > self.plan.deadline {
             return Err(Obstacle::OutOfTime);
         }

@@ -138,6 +138,17 @@ impl Content {
         }
     }
 
+    /// About how many steps [`Self::window`] takes.
+    pub fn window_cost(&self, start: Term, size: u32, is_stepped: bool) -> usize {
+        let last = self.size().checked_sub(size).map(u64::from);
+        let choices = match is_stepped {
+            _ if start.small().is_some_and(|start| Some(start) <= last) => return 0,
+            true => self.size() as usize,
+            false => self.size() as usize * size as usize,
+        };
+        choices.saturating_mul(1 + self.bits.operands().len() / 16)
+    }
+
     /// The bytes from `start` on, where that is a multiple of `step`. Those outside mean nothing.
     pub fn window(&self, start: Term, size: u32, step: u32) -> Self {
         let last = self.size().saturating_sub(size);
@@ -250,6 +261,15 @@ impl Run<'_> {
             };
             let overlap = self.overlap(&write, place, size);
             if !overlap.iter().all(|inside| inside.is_zero()) {
+                if let Write::Store(written, ref content) = *write {
+                    let length = place.offset.like(content.size().into());
+                    let is_stepped = cannot_straddle(place, size, written, length);
+                    self.spend(content.window_cost(
+                        place.offset - written.offset,
+                        size,
+                        is_stepped,
+                    ))?;
+                }
                 return Ok(self.overlay((before, place, size), &write, &overlap));
             }
             if let Ok(content) = self.known((before, place, size)) {

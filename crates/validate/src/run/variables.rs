@@ -179,12 +179,12 @@ impl Run<'_> {
             let content = match (self.role(object), self.initializer(object)?) {
                 (Some(Role::Stack), _) => self.undef_content(size),
                 (_, Some(whole)) => {
-                    self.spend(whole.size() as usize * usize::from(!place.offset.is_constant()))?;
                     let start = self.world.known(object).expect("it is a global").start;
                     let is_stepped = size.is_power_of_two()
                         && u64::from(size) <= place.align
                         && whole.size() % size == 0
                         && (size == 1 || start.low_bits(size.ilog2()).is_zero());
+                    self.spend(whole.window_cost(place.offset, size, is_stepped))?;
                     whole.window(place.offset, size, if is_stepped { size } else { 1 })
                 }
                 _ => self.foreign_content(None, Place { object, ..place }, size, &[]),

@@ -112,3 +112,14 @@ end:
   ret i32 %i
 }
 define i32 @tgt(i32 noundef %n) { ret i32 %n }
+
+;; undecided: a huge read may overlap a huge store anywhere
+define <256 x i64> @src(ptr %p, ptr %q, <256 x i64> %v) {
+  store <256 x i64> %v, ptr %p, align 8
+  %r = load <256 x i64>, ptr %q, align 8
+  ret <256 x i64> %r
+}
+define <256 x i64> @tgt(ptr %p, ptr %q, <256 x i64> %v) {
+  store <256 x i64> %v, ptr %p, align 8
+  ret <256 x i64> %v
+}

@@ -347,10 +347,11 @@ impl<'a> Run<'a> {
                     handover.writable.extend(writes.then_some(object));
                 }
                 if is_kept && (conduct.effects.may_write() || call.inst.ty != Type::VOID) {
-                    self.leak(
-                        pointer,
-                        (!conduct.is_event).then_some("is passed to a call"),
-                    );
+                    let doubt = match has(AttributeKind::Captures) {
+                        true => Some("is captured in part"),
+                        false => (!conduct.is_event).then_some("is passed to a call"),
+                    };
+                    self.leak(pointer, doubt);
                 }
                 let is_promised = [Tag::NoRead, Tag::NoWrite].map(|tag| pointer.source().has(tag));
                 let is_promised = Term::any(is_promised)

@@ -55,6 +55,22 @@ define void @tgt() {
   ret void
 }
 
+;; undecided: a callee keeps only the address of a local
+declare void @note(ptr readonly captures(address))
+define i32 @src() {
+  %a = alloca i32
+  store i32 1, ptr %a
+  call void @note(ptr %a)
+  %r = load i32, ptr %a
+  ret i32 %r
+}
+define i32 @tgt() {
+  %a = alloca i32
+  store i32 1, ptr %a
+  call void @note(ptr %a)
+  ret i32 1
+}
+
 ;; proved: a callee does not write a local that it has not seen
 define i32 @src() {
   %a = alloca i32

@@ -102,7 +102,9 @@ fn without_a_solver_only_small_spaces_are_exhausted() {
     let find_counterexample = |width| {
         let x = Term::variable(width);
         let square = (x | x.like(1)) * (x | x.like(1));
-        Solver::new(None).satisfy(square.urem(x.like(8)).differs(x.like(1)))
+        let mut solver = Solver::new(None);
+        solver.allow(std::time::Duration::MAX);
+        solver.satisfy(square.urem(x.like(8)).differs(x.like(1)))
     };
     assert!(matches!(
         scope(|| find_counterexample(8)),

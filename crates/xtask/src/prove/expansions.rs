@@ -11,6 +11,10 @@ use ferrocast_validate::{Checker, Settings, Verdict};
 /// The oldest chip has the fewest instructions, and so the most expansions.
 const CHIP: &str = "sm_52";
 
+/// Enough for the loop of `frem` on any two doubles.
+const MOST_ROUNDS: u32 = 256;
+
+/// How the names start of the divisions that are written for [`Undivided`].
 const LONG_DIVISION: &str = "long.";
 
 const INTEGERS: [u32; 8] = [1, 8, 16, 20, 32, 64, 65, 128];
@@ -198,7 +202,7 @@ impl List {
 }
 
 /// The operations, and the ends of names, that take a solver too long.
-const ONLY_TESTED: [(&str, &str); 6] = [
+const ONLY_TESTED: [(&str, &str); 8] = [
     ("mul udiv sdiv urem srem smul umul fshl fshr", ".i65 .i128"),
     ("fadd fsub fmul fdiv fma sqrt", ".f16 .bf16"),
     ("frem", ".f16 .bf16 .f32 .f64"),
@@ -206,11 +210,16 @@ const ONLY_TESTED: [(&str, &str); 6] = [
         "sitofp uitofp",
         ".i65.half .i65.bfloat .i65.float .i65.double",
     ),
-    ("sitofp uitofp", ".i128.half .i128.bfloat .i128.double"),
+    (
+        "sitofp uitofp",
+        ".i128.half .i128.bfloat .i128.float .i128.double",
+    ),
     (
         "fptosi fptoui",
         ".double.i65 .double.i128 .i65.f64 .i128.f64",
     ),
+    ("fptosi", ".float.i65 .float.i128 .i65.f32 .i128.f32"),
+    ("fptosi", ".bfloat.i128 .i128.bf16"),
 ];
 
 pub fn all() -> Vec<Expansion> {
@@ -289,6 +298,7 @@ impl Expansion {
         if self.is_only_tested() {
             let settings = Settings {
                 solver: None,
+                unroll: MOST_ROUNDS,
                 ..checker.settings.clone()
             };
             return match check_pair(&mut Checker::new(settings), &module) {

@@ -284,6 +284,9 @@ impl<'a> Run<'a> {
             Some(Behaviour::Pure | Behaviour::Exchange) => MemoryEffects::NONE,
             Some(Behaviour::Read) => arguments.intersect(MemoryEffects::READ),
             Some(Behaviour::Update) => arguments,
+            None if call.name == "llvm.sideeffect" => {
+                MemoryEffects::only(MemoryRegion::Inaccessible).intersect(own)
+            }
             None if is_marker => MemoryEffects::only(MemoryRegion::Inaccessible),
             None => own.intersect(declared),
         };

@@ -97,6 +97,13 @@ define i32 @tgt(ptr %p) {
   ret i32 1
 }
 
+;; undecided: `llvm.sideeffect` is said to have none
+define void @src() {
+  call void @llvm.sideeffect() memory(none)
+  ret void
+}
+define void @tgt() { ret void }
+
 ;; refuted: a call is dropped
 define void @src() {
   call void @other()

@@ -1,6 +1,7 @@
 //! Merges adjacent loads, and adjacent stores, into vector accesses.
 
 use crate::manager::Function;
+use crate::sroa::is_bytes;
 use ferrocast_analysis::{Aliasing, Effects, Place, accessed_type, known_alignment};
 use ferrocast_ir::{Build, Inst, Op, Outcome, Rewriter, Type, Value, align_at};
 use rustc_hash::FxHashMap;
@@ -159,11 +160,13 @@ impl Merger<'_, '_> {
                     | Type::FLOAT
                     | Type::DOUBLE
             );
-            is_number.then_some((
-                (place.address.base, self.f.body[event.value].op, place.size),
-                place.address.offset,
-                at,
-            ))
+            (is_number || is_bytes(self.f.module, ty) && matches!(place.size, 2 | 4 | 8)).then_some(
+                (
+                    (place.address.base, self.f.body[event.value].op, place.size),
+                    place.address.offset,
+                    at,
+                ),
+            )
         };
         let mut keys: Vec<_> = self.events.iter().enumerate().filter_map(key).collect();
         keys.sort_unstable();
@@ -188,10 +191,33 @@ impl Merger<'_, '_> {
     }
 }
 
+/// Joins a power of two of vectors of bytes.
+fn concatenate(b: &mut Rewriter, mut parts: SmallVec<[Value; 8]>) -> Value {
+    while parts.len() > 1 {
+        let mask = Vec::from_iter(0..2 * b.module.store_size(b.ty(parts[0])) as u32);
+        parts = parts
+            .chunks(2)
+            .map(|pair| b.shuffle(pair[0], pair[1], &mask))
+            .collect();
+    }
+    parts[0]
+}
+
 fn build(b: &mut Rewriter, leader: Value, run: &Run) -> Outcome {
-    let (inst, lane) = (b.body[leader], accessed_type(b.module, b.body, leader));
+    let inst = b.body[leader];
+    let mut types = run
+        .members
+        .iter()
+        .map(|&member| accessed_type(b.module, b.body, member));
+    // The bytes of a copy stay bytes, each with its own poison.
+    let bytes = types.find(|&ty| is_bytes(b.module, ty));
+    let lane = bytes.unwrap_or(accessed_type(b.module, b.body, leader));
+    let share = b.module.types.lanes(lane).unwrap_or(1);
     let (ty, base) = (
-        b.module.types.vector(lane, run.members.len() as u32),
+        b.module.types.vector(
+            b.module.types.scalar(lane),
+            share * run.members.len() as u32,
+        ),
         b.substitution.resolve(run.base),
     );
     let address = b.ptr_offset(base, run.offset);
@@ -223,13 +249,22 @@ fn build(b: &mut Rewriter, leader: Value, run: &Run) -> Outcome {
             b.cast(Op::BitCast, value, lane)
         };
         let lanes: SmallVec<[Value; 8]> = run.members.iter().map(stored).collect();
-        let vector = b.compose(ty, &lanes);
+        let vector = match bytes {
+            Some(_) => concatenate(b, lanes),
+            None => b.compose(ty, &lanes),
+        };
         b.insert(merged, &[vector, address]);
         return Outcome::Remove;
     }
     let vector = b.insert(Inst { ty, ..merged }, &[address]);
     for (at, &load) in (0..).zip(&run.members) {
-        let own = b.extract_lane(vector, at);
+        let own = match bytes {
+            Some(_) => {
+                let blank = b.poison(ty);
+                b.shuffle(vector, blank, &Vec::from_iter(at * share..(at + 1) * share))
+            }
+            None => b.extract_lane(vector, at),
+        };
         let own = b.cast(Op::BitCast, own, b.ty(load));
         b.substitution.replace(load, own);
     }

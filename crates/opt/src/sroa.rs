@@ -7,9 +7,11 @@ mod bulk;
 mod choices;
 mod pieces;
 mod promote;
+mod retype;
 mod survey;
 
 use crate::manager::Function;
+pub use bulk::is_bytes;
 use ferrocast_analysis::remove_dead_code;
 use ferrocast_ir::{Cfg, Op};
 use survey::Survey;

@@ -4,11 +4,12 @@ use super::pieces::from_bits;
 use super::survey::{Leaf, Leaves, Survey, has_plain_bits};
 use crate::manager::Function;
 use ferrocast_ir::{
-    AttributeKind, Build, Intrinsic, Op, Outcome, Rewriter, Slot, Type, Value, align_at,
+    AttributeKind, Build, Intrinsic, Module, Op, Outcome, Rewriter, Slot, Type, Value, align_at,
 };
 
 /// A longer copy stays, and so does its alloca.
 const MOST_CHUNKS: usize = 256;
+const LARGEST_CHUNK: u64 = 4096;
 
 /// The parts of a call's bytes in the types that they are otherwise accessed or declared with.
 fn chunks(
@@ -41,6 +42,7 @@ fn chunks(
         // A type with padding would not copy every bit.
         list.retain(|&(offset, ty)| {
             offset < length
+                && b.module.store_size(ty) <= LARGEST_CHUNK
                 && b.module.bit_size(ty) == b.module.store_size(ty) * 8
                 && has_plain_bits(b.module, ty)
         });
@@ -74,6 +76,10 @@ fn chunks(
         (chunks.len() <= MOST_CHUNKS).then_some(())?;
     }
     Some(chunks)
+}
+
+pub fn is_bytes(module: &Module, ty: Type) -> bool {
+    module.types.scalar(ty) == Type::I8 && module.types.lanes(ty).is_some()
 }
 
 fn filled(b: &mut Rewriter, byte: Value, ty: Type) -> Value {
@@ -132,7 +138,12 @@ fn expand_one(
     let read = |&(offset, ty): &Leaf| match *ends {
         [_, source] => {
             let address = b.ptr_offset(source, offset as i64);
-            b.load(ty, address, align_at(aligns[1], offset))
+            // As one number, a poison byte would spoil the others.
+            let bytes = match b.module.store_size(ty) {
+                1 => Type::I8,
+                size => b.module.types.vector(Type::I8, size as u32),
+            };
+            b.load(bytes, address, align_at(aligns[1], offset))
         }
         _ => filled(b, operands[1], ty),
     };

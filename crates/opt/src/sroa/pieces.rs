@@ -56,12 +56,13 @@ fn cut(module: &mut Module, slices: &[Slice], pieces: &mut Vec<Piece>) -> Option
         {
             return None;
         }
-        // A pointer keeps its provenance, and a type without padding all its bits.
+        // A type without padding keeps all its bits, narrow lanes keep poison apart, and a pointer
+        // keeps its provenance.
         let rank = |ty: &Type| {
             (
                 module.bit_size(*ty),
+                module.types.lanes(*ty),
                 module.types.space(module.types.scalar(*ty)).is_some(),
-                module.types.is_vector(*ty),
             )
         };
         let is_whole = |ty: &Type| {

@@ -3,7 +3,9 @@
 //! Phis are planned at the iterated dominance frontier of each variable's stores, and made only
 //! when a load needs them.
 
+use super::bulk::is_bytes;
 use super::pieces::{Piece, Pieces, assemble, extract};
+use super::retype;
 use super::survey::Survey;
 use crate::manager::Function;
 use ferrocast_analysis::accessed_type;
@@ -57,7 +59,8 @@ fn frontiers(cfg: &Cfg, dominators: &Dominators, blocks: usize) -> Groups<Block>
 }
 
 pub fn run(f: &mut Function, cfg: &Cfg, survey: Survey) -> bool {
-    let pieces = Pieces::new(f.module, &survey);
+    let (pieces, first_own) = (Pieces::new(f.module, &survey), f.body.value_count());
+    let has_bytes = pieces.all.iter().any(|piece| is_bytes(f.module, piece.ty));
     if pieces.ranges.iter().all(Option::is_none)
         && !survey
             .candidates
@@ -85,6 +88,9 @@ pub fn run(f: &mut Function, cfg: &Cfg, survey: Survey) -> bool {
     promoter.walk(&dominators, &merges);
     promoter.make_phis(cfg);
     promoter.b.finish();
+    if has_bytes {
+        retype::run(f, first_own);
+    }
     true
 }
 

@@ -4,6 +4,7 @@
 //! pipeline for NVPTX; these reach other targets' costs, big-endian layouts and rare corners.
 
 mod control;
+mod copies;
 mod induction;
 mod numbers;
 mod stack;

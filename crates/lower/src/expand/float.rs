@@ -213,6 +213,8 @@ fn narrow_fma(b: &mut Rewriter, operands: &[Value]) -> Value {
 /// The exact remainder, by long division of the significands.
 fn remainder(b: &mut Rewriter, x: Value, y: Value, format: FloatFormat) -> Value {
     let ty = b.ty(x);
+    // They decide branches, which poison must not.
+    let [x, y] = [x, y].map(|value| b.unary(Op::Freeze, value));
     let [x_size, y_size] = [x, y].map(|value| b.intrinsic(Intrinsic::FAbs, &[value]));
     let [infinity, zero, nan] = [f64::INFINITY, 0.0, f64::NAN].map(|number| b.float(ty, number));
     let valid = [

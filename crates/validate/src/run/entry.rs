@@ -84,7 +84,12 @@ impl Run<'_> {
         }
     }
 
-    fn pointer_input(&mut self, at: usize, lane: Lane, space: u32) -> Result<(Lane, Option<Role>)> {
+    fn pointer_input(
+        &mut self,
+        at: usize,
+        mut lane: Lane,
+        space: u32,
+    ) -> Result<(Lane, Option<Role>)> {
         let (module, list, world) = (self.module, self.function.attributes, self.world);
         let arch = world.arch;
         if let Some(ty) = module
@@ -142,6 +147,11 @@ impl Run<'_> {
                 )
             }
         };
+        // With the offset as the unknown, no bounds check has a subtraction for the solver to undo.
+        let start = world.start(object, space);
+        if start.width() == lane.bits.width() {
+            lane.bits = start + lane.bits;
+        }
         if !self.null_is_valid(space) {
             world.assume(lane.bits.is_nonzero() | !world.size(object).is_nonzero());
         }

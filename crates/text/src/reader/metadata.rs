@@ -139,7 +139,7 @@ impl Reader<'_> {
     /// Reads `!kind !node`.
     #[inline]
     pub(super) fn attachment(&mut self) -> Result<(MetaKind, Meta)> {
-        let kind = if self.cursor.eat_word("!dbg") {
+        let kind = if self.cursor.eat_text("!dbg ") {
             MetaKind::DBG
         } else {
             self.module.metadata.kind(&self.cursor.metadata_name()?)

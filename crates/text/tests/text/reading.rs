@@ -163,3 +163,12 @@ fn huge_arrays_and_numbers_of_values_cost_nothing() {
     let text = function("%4000000000 = add i32 1, 2, !note !4000000000") + "!4000000000 = !{}";
     assert_prints(&text, &["%1 = add i32 1, 2, !note !0"]);
 }
+
+#[test]
+fn a_kind_of_metadata_may_begin_like_dbg() {
+    let line = r"ret void, !dbg\13 !0, !dbg-x !0, !dbg.y !0";
+    assert_prints(
+        &format!("define void @f() {{\n{line}\n}}\n!0 = !{{}}"),
+        &[line],
+    );
+}

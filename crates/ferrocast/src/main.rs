@@ -9,12 +9,6 @@ mod heap;
 #[global_allocator]
 static HEAP: heap::Heap = heap::Heap;
 
-// With the unwinder linked in, no time goes to loading `libgcc_s`.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-#[allow(unsafe_code)]
-#[link(name = "gcc_eh", kind = "static", modifiers = "+whole-archive")]
-unsafe extern "C" {}
-
 /// Rust's own entry point reads `/proc/self/maps`, which is 4% of a small compilation.
 #[cfg(all(target_os = "linux", target_env = "gnu", not(test)))]
 #[allow(unsafe_code)]

@@ -259,14 +259,9 @@ impl Comparer<'_, '_> {
     }
 
     fn ends(&mut self) -> Result<()> {
-        let views = self.runs[0]
-            .locals()
-            .into_iter()
-            .filter(|local| local.1 == Role::View);
-        let objects = views.map(|view| (Term::truth(true), view.0)).collect();
         let reach = Reach {
             is_open: true,
-            objects,
+            objects: self.runs[0].views().collect(),
         };
         let [source, target] = &*self.runs;
         let (returns, results) = (

@@ -232,19 +232,19 @@ fn run_ahead(
 
 /// `allowance` is how many instructions may still be added.
 pub fn run(f: &mut Function, allowance: &mut usize) -> bool {
-    let blocks = f.body.blocks.len();
-    let Some(nest) = Nest::new(f) else {
-        return false;
-    };
-    let plans = nest.choose(f, |f, id| plan(f, &nest, id, allowance));
+    Nest::apply(f, |f, nest| run_on(f, nest, allowance))
+}
+
+fn run_on(f: &mut Function, nest: &Nest, allowance: &mut usize) -> bool {
+    let plans = nest.choose(f, |f, id| plan(f, nest, id, allowance));
     if plans.is_empty() {
-        return f.body.blocks.len() != blocks;
+        return false;
     }
     let mut copier = Copier::new(f.body);
     for (id, (copies, tests)) in plans {
         match tests {
-            Tests::InPlace(ending) => repeat_body(f, &nest, &mut copier, id, copies, ending),
-            Tests::Ahead(counter) => run_ahead(f, &nest, &mut copier, id, copies, counter),
+            Tests::InPlace(ending) => repeat_body(f, nest, &mut copier, id, copies, ending),
+            Tests::Ahead(counter) => run_ahead(f, nest, &mut copier, id, copies, counter),
         }
     }
     sroa::run(f);

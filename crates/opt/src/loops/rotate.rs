@@ -31,17 +31,17 @@ fn is_worthwhile(f: &Function, nest: &Nest, id: LoopId) -> bool {
 }
 
 pub fn run(f: &mut Function) -> bool {
-    let blocks = f.body.blocks.len();
-    let Some(nest) = Nest::new(f) else {
-        return false;
-    };
+    Nest::apply(f, run_on)
+}
+
+fn run_on(f: &mut Function, nest: &Nest) -> bool {
     let chosen: Vec<LoopId> = nest
         .loops
         .all()
-        .filter(|&id| is_worthwhile(f, &nest, id))
+        .filter(|&id| is_worthwhile(f, nest, id))
         .collect();
     if chosen.is_empty() {
-        return f.body.blocks.len() != blocks;
+        return false;
     }
     spill_escaping(f.module, f.body, |block| {
         nest.loops

@@ -495,13 +495,7 @@ impl<'a> Run<'a> {
         let (time, title) = (self.state.time, format!("a call of `{:.60}`", call.name));
         let mut visible = seen.clone();
         if conduct.may_unwind {
-            let views = self
-                .locals()
-                .into_iter()
-                .filter(|local| local.1 == Role::View);
-            visible
-                .objects
-                .extend(views.map(|view| (Term::truth(true), view.0)));
+            visible.objects.extend(self.views());
         }
         self.record(key, title, promises, handover.operands, visible);
         let by_value =
@@ -702,13 +696,7 @@ impl<'a> Run<'a> {
 
     pub(super) fn resume(&mut self, exception: Lanes) {
         let mut reach = self.reach(true, &[], &[]);
-        let views = self
-            .locals()
-            .into_iter()
-            .filter(|local| local.1 == Role::View);
-        reach
-            .objects
-            .extend(views.map(|view| (Term::truth(true), view.0)));
+        reach.objects.extend(self.views());
         let key = format!(
             "resume {:?}",
             Vec::from_iter(exception.iter().map(|lane| lane.bits.width()))

@@ -229,6 +229,16 @@ impl Run<'_> {
         Some(self.variables.locals[*self.variables.numbers.get(&object)?].role)
     }
 
+    /// What the `noalias` parameters reach, as objects of a [`super::Reach`].
+    pub fn views(&self) -> impl Iterator<Item = (Term, Term)> {
+        let views = self
+            .variables
+            .locals
+            .iter()
+            .filter(|local| local.role == Role::View);
+        views.map(|view| (Term::truth(true), view.object))
+    }
+
     pub fn locals(&self) -> Vec<(Term, Role)> {
         (self
             .variables

@@ -1,6 +1,6 @@
 //! Reads the sources of one job into one verified module.
 
-use crate::{Diagnostic, Emit, Options, Position};
+use crate::{Diagnostic, Options, Position};
 use ferrocast_ir::{Module, Origin, ReadOptions, limits, verify};
 
 /// LLVM IR, as text or as bitcode.
@@ -69,7 +69,7 @@ impl<'a> Inputs<'a> {
     pub fn load(&self, options: &Options) -> Result<Module, ferrocast_ir::Diagnostic> {
         let read_options = |start| ReadOptions {
             start,
-            keep_names: options.emit != Emit::Assembly,
+            keep_names: options.form().is_none(),
             triple: options.target.as_deref(),
             data_layout: options.data_layout.as_deref(),
             default_layout: ferrocast_target::default_layout,

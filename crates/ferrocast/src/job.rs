@@ -1,7 +1,7 @@
 //! One compilation, from bytes to bytes.
 
 use crate::input::Inputs;
-use crate::{Diagnostic, Emit, Options, Source, output};
+use crate::{Diagnostic, Options, Source, output};
 use ferrocast_opt::{Observer, Pipeline};
 
 pub fn run(
@@ -15,7 +15,7 @@ pub fn run(
         let mut module = inputs.load(options)?;
         observer.finished("read and link");
         // IR that is handed on without a chip keeps its questions for whoever chooses one.
-        if (options.emit == Emit::Assembly || options.cpu.is_some() && !pipeline.is_empty())
+        if (options.form().is_some() || options.cpu.is_some() && !pipeline.is_empty())
             && let Some(chip) = output::nvidia_chip(&module, options)?
         {
             let askers = ferrocast_ptx::fold_reflection(&mut module, chip)?;

@@ -1,6 +1,7 @@
 //! What a caller can choose.
 
 use crate::Source;
+use ferrocast_target::Form;
 
 /// How hard to optimize.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Default)]
@@ -23,6 +24,12 @@ pub enum Emit {
     LlvmIr,
     /// The optimized module as bitcode.
     LlvmBitcode,
+    /// A loadable AMDGPU code object, a SPIR-V binary or an x86-64 ELF object.
+    Object,
+    /// The same for a linker. It differs from [`Emit::Object`] only on AMDGPU.
+    Relocatable,
+    /// Machine IR with register banks, as text for people to read.
+    MachineIr,
 }
 
 /// The settings of one compilation. Start from [`Options::default`] and set fields.
@@ -41,4 +48,19 @@ pub struct Options<'a> {
     pub emit: Emit,
     /// Modules from which only what is needed is taken, and made internal. Order does not matter.
     pub libraries: Vec<Source<'a>>,
+    /// The stage of the back end after which machine IR is written.
+    pub(crate) stop_after: Option<String>,
+}
+
+impl Options<'_> {
+    /// What to ask of a back end, unless the output is LLVM IR.
+    pub(crate) fn form(&self) -> Option<Form<'_>> {
+        Some(match self.emit {
+            Emit::LlvmIr | Emit::LlvmBitcode => return None,
+            Emit::Assembly => Form::Assembly,
+            Emit::Object => Form::Object,
+            Emit::Relocatable => Form::Relocatable,
+            Emit::MachineIr => Form::MachineIr(self.stop_after.as_deref()),
+        })
+    }
 }

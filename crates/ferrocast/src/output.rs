@@ -3,7 +3,9 @@
 use crate::{Emit, Options};
 use ferrocast_ir::{Diagnostic, Module, Origin, Slot};
 use ferrocast_ptx::Chip;
-use ferrocast_target::{Arch, Usage};
+use ferrocast_target::{Arch, Form, Usage};
+
+pub const TARGETS: &[&str] = &["nvptx64", "nvptx"];
 
 /// The first value that a function of the module has for a string attribute.
 fn stated(module: &Module, key: &str) -> Option<String> {
@@ -39,27 +41,47 @@ pub fn nvidia_chip(module: &Module, options: &Options) -> Result<Option<Chip>, D
         .map_err(|message| Diagnostic::new(Origin::UNKNOWN, message))
 }
 
+fn refusal(message: impl Into<String>) -> Diagnostic {
+    Diagnostic::new(Origin::UNKNOWN, message.into())
+}
+
+fn generate(
+    module: Module,
+    options: &Options,
+    form: Form,
+    usages: Option<&mut Vec<Usage>>,
+) -> Result<Vec<u8>, Diagnostic> {
+    match Arch::of_triple(&module.triple) {
+        Arch::Nvptx => match form {
+            Form::Assembly => {
+                let chip = nvidia_chip(&module, options)?.expect("the triple is NVIDIA's");
+                ferrocast_ptx::generate(module, chip, usages)
+            }
+            Form::MachineIr(_) => Err(refusal(
+                "there is no machine IR: PTX is written straight from the IR",
+            )),
+            _ => Err(refusal("there are no object files: PTX is text")),
+        },
+
+        _ if module.triple.is_empty() => Err(refusal(
+            "the module names no target; give one, such as nvptx64-nvidia-cuda",
+        )),
+        _ => Err(refusal(format!(
+            "there is no back end for `{}`; the targets are {}",
+            module.triple,
+            TARGETS.join(", ")
+        ))),
+    }
+}
+
 pub fn write(
     module: Module,
     options: &Options,
     usages: Option<&mut Vec<Usage>>,
 ) -> Result<Vec<u8>, Diagnostic> {
-    match options.emit {
-        Emit::LlvmIr => Ok(ferrocast_text::print(&module)),
-        Emit::LlvmBitcode => ferrocast_bitcode::write(&module),
-        Emit::Assembly => match nvidia_chip(&module, options)? {
-            Some(chip) => ferrocast_ptx::generate(module, chip, usages),
-            None if module.triple.is_empty() => Err(Diagnostic::new(
-                Origin::UNKNOWN,
-                "the module names no target; give one, such as nvptx64-nvidia-cuda",
-            )),
-            None => {
-                let message = format!(
-                    "there is no back end for `{}`; the targets are nvptx64 and nvptx",
-                    module.triple
-                );
-                Err(Diagnostic::new(Origin::UNKNOWN, message))
-            }
-        },
+    match options.form() {
+        Some(form) => generate(module, options, form, usages),
+        None if options.emit == Emit::LlvmIr => Ok(ferrocast_text::print(&module)),
+        None => ferrocast_bitcode::write(&module),
     }
 }

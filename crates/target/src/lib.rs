@@ -4,11 +4,13 @@
 //! validator read the same tables.
 
 mod costs;
+mod form;
 mod intrinsics;
 mod spaces;
 mod usage;
 
 pub use costs::*;
+pub use form::Form;
 pub use intrinsics::*;
 pub use spaces::*;
 pub use usage::Usage;

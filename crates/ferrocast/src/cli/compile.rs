@@ -4,7 +4,7 @@ use super::files::{self, File};
 use super::validation::Validation;
 use super::watch::Watcher;
 use super::{Failure, show};
-use crate::{Diagnostic, Emit, Level, Options, job};
+use crate::{Emit, Level, Options, job};
 use ferrocast_opt::Pipeline;
 use lexopt::prelude::*;
 use std::ffi::OsString;
@@ -23,7 +23,7 @@ Reads LLVM IR as text or bitcode, links the inputs, optimizes and generates code
   --features LIST    such as +ptx88; default: the lowest PTX version that will do
   -O0 to -O3         default: -O3
   --link LIBRARY     take only what is needed from a .bc or .ll file; repeats
-  --emit KIND        asm, llvm-ir or llvm-bc; default: by OUT's extension, else asm
+  --emit KIND        asm, obj, llvm-ir, llvm-bc or mir; default: by OUT's extension, else asm
   --threads N        use at most N threads; the output does not depend on it
   --time-passes      report where the time went
   --stats            report what each pass did, and each function's size, registers and stack
@@ -46,14 +46,6 @@ pub fn level(digit: &str) -> Result<Level, Failure> {
             )));
         }
     })
-}
-
-pub fn refuse_object() -> Failure {
-    Diagnostic::new(
-        None,
-        "there is no back end that writes object files; PTX is text",
-    )
-    .into()
 }
 
 pub fn main(arguments: impl Iterator<Item = OsString>) -> Result<(), Failure> {
@@ -91,13 +83,12 @@ pub fn main(arguments: impl Iterator<Item = OsString>) -> Result<(), Failure> {
     ) {
         (Some("llvm-ir"), _) | (None, Some("ll")) => Emit::LlvmIr,
         (Some("llvm-bc"), _) | (None, Some("bc")) => Emit::LlvmBitcode,
-        (Some("obj"), _) | (None, Some("o" | "hsaco" | "spv" | "cubin")) => {
-            return Err(refuse_object());
-        }
+        (Some("obj"), _) | (None, Some("o" | "hsaco" | "spv" | "cubin")) => Emit::Object,
+        (Some("mir"), _) | (None, Some("mir")) => Emit::MachineIr,
         (Some("asm") | None, _) => Emit::Assembly,
         (Some(other), _) => {
             return Err(Failure::Usage(format!(
-                "`--emit` takes asm, llvm-ir or llvm-bc, not `{other}`"
+                "`--emit` takes asm, obj, llvm-ir, llvm-bc or mir, not `{other}`"
             )));
         }
     };

@@ -1,6 +1,6 @@
 //! `opt` and `llc`, with LLVM's flags.
 
-use super::compile::{level, refuse_object};
+use super::compile::level;
 use super::files::{self, File};
 use super::validation::Validation;
 use super::watch::Watcher;
@@ -35,7 +35,8 @@ As in LLVM, the target's data layout replaces the module's.
 
   -O0 to -O3             default: -O2
   -march=ARCH            replaces the first part of the triple
-  -filetype=asm|null
+  -filetype=asm|obj|null
+  -stop-after=STAGE      write machine IR as it is after a stage of the back end
   -nvptx-short-ptr       32-bit pointers to shared, constant and local memory
 ";
 
@@ -95,7 +96,7 @@ fn help(tool: Tool) -> String {
     } else {
         LLC_HELP
     };
-    let targets = paragraph("Targets", ["nvptx64", "nvptx"].into_iter());
+    let targets = paragraph("Targets", crate::output::TARGETS.iter().copied());
     let chips = paragraph("CPUs", ferrocast_ptx::CHIPS.iter().map(|chip| chip.0));
     [
         own,
@@ -164,24 +165,18 @@ impl Request {
             (Tool::Opt, "S") => self.is_text = switch(parser)?,
             (Tool::Opt, "disable-output") => self.discards_output = switch(parser)?,
             (Tool::Llc, "filetype") => match &*text()? {
-                "obj" => return Err(refuse_object()),
+                "obj" => self.options.emit = Emit::Relocatable,
                 kind @ ("asm" | "null") => self.discards_output = kind == "null",
                 other => {
                     return Err(Failure::Usage(format!(
-                        "`-filetype` takes asm or null, not `{other}`"
+                        "`-filetype` takes asm, obj or null, not `{other}`"
                     )));
                 }
             },
             (Tool::Llc, "nvptx-short-ptr") => {
                 self.options.data_layout = switch(parser)?.then(|| SHORT_POINTERS.to_owned())
             }
-            (Tool::Llc, "stop-after") => {
-                let message = format!(
-                    "there is no stage `{}`: PTX is written straight from the IR",
-                    text()?
-                );
-                return Err(Diagnostic::new(None, message).into());
-            }
+            (Tool::Llc, "stop-after") => self.options.stop_after = Some(text()?),
             _ if WITHOUT_EFFECT.contains(&flag) => _ = switch(parser)?,
             _ if VALUED_WITHOUT_EFFECT.contains(&flag) => _ = text()?,
             _ => return Err(Failure::Usage(format!("unknown option `-{flag}`"))),
@@ -214,7 +209,8 @@ impl Request {
             self.options.data_layout.get_or_insert_default();
         }
         self.options.emit = match tool {
-            Tool::Llc => Emit::Assembly,
+            Tool::Llc if self.options.stop_after.is_some() => Emit::MachineIr,
+            Tool::Llc => self.options.emit,
             Tool::Opt if self.is_text || self.discards_output => Emit::LlvmIr,
             Tool::Opt => Emit::LlvmBitcode,
         };
@@ -227,7 +223,11 @@ impl Request {
         );
         let bytes = self.watcher.finish(outcome)?;
         let default = if tool == Tool::Llc && input != *"-" {
-            input.with_extension("s")
+            input.with_extension(match self.options.emit {
+                Emit::Relocatable => "o",
+                Emit::MachineIr => "mir",
+                _ => "s",
+            })
         } else {
             "-".into()
         };

@@ -218,7 +218,7 @@ pub fn tuples(operands: &[Operand]) -> impl Iterator<Item = &[Operand]> {
 pub struct Opcode(pub u16);
 
 impl Opcode {
-    /// A def and a use of one bank. They share a unit if they can, and then nothing is written.
+    /// A def and a use of one bank. They share a unit if they can, and then there is nothing to write.
     pub const COPY: Self = Self(0xfff0);
     /// From the allocator: to the first operand from the second, of which one may be a slot.
     /// The payload is the number of bytes.

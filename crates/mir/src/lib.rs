@@ -10,8 +10,17 @@
 //! of [`Opcode`] and repeats of instructions that say they may be repeated, so a back end must
 //! write those without touching its condition flags. [`check`] shares nothing with it.
 
+mod assign;
+mod check;
 mod function;
+mod liveness;
+mod plan;
+mod print;
 mod units;
+mod webs;
 
+pub use assign::{OutOfRegisters, allocate};
+pub use check::check;
 pub use function::*;
+pub use print::{Names, print};
 pub use units::*;

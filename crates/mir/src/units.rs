@@ -113,6 +113,16 @@ pub struct Bank<'a> {
     pub can_swap: bool,
 }
 
+impl Bank<'_> {
+    #[inline]
+    pub(crate) fn destroyed_by(&self, inst: &crate::Inst) -> Units {
+        let set = self
+            .clobbers
+            .get(usize::from(inst.clobbers).wrapping_sub(1));
+        set.copied().unwrap_or_default()
+    }
+}
+
 /// What the allocation of one bank needs.
 #[derive(Clone, Copy, Default, Debug)]
 pub struct Allocation {

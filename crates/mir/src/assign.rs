@@ -1,0 +1,381 @@
+//! Walks the blocks in order, keeping each value where the plan has it as far as that is possible.
+//!
+//! A value that is ever reloaded is stored right after each of its defs, so taking a unit from a
+//! value costs nothing on the spot.
+
+mod edges;
+mod entry;
+mod instruction;
+mod spills;
+
+use crate::liveness::{Liveness, Place, STEP};
+use crate::plan::Plan;
+use crate::{Allocation, Bank, Function, Inst, Kind, Opcode, Operand, Reg, Unit, Units};
+use ferrocast_ir::Meta;
+
+const NOBODY: Reg = Reg(u32::MAX);
+
+/// Where a value is, or how to get it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Location {
+    Unit(Unit),
+    /// The spill slot of the strand that this register stands for.
+    Slot(Reg),
+    /// By repeating the instruction that defines it.
+    Repeat(Reg),
+}
+
+struct Assigner<'a> {
+    function: &'a mut Function,
+    bank: &'a Bank<'a>,
+    allowed: Units,
+    liveness: &'a Liveness,
+    plan: Plan,
+    /// The only def of each register that has a repeatable one.
+    repeats: Vec<Option<Inst>>,
+    holders: [Reg; 256],
+    held: Units,
+    homes: Vec<Option<Unit>>,
+    /// Per strand, the unit that it had last.
+    recent: Vec<Option<Unit>>,
+    /// The units that the instruction at hand reads or writes.
+    locked: Units,
+    /// The units that it overwrites.
+    doomed: Units,
+    /// The bytes of the bank's widest register.
+    widest: u8,
+    first_new_operand: usize,
+    is_reloaded: Vec<bool>,
+    /// Per register: the block for which its next use was found, and that use.
+    next_uses: Vec<(u32, u32)>,
+    spills: spills::Spills,
+    /// The values in units as each block starts and ends, by rank.
+    entries: Vec<Vec<(Reg, Unit)>>,
+    exits: Vec<Vec<(Reg, Unit)>>,
+    /// Where the registers that have no planned unit are used or defined, in order.
+    crowding: Vec<u32>,
+    used: Units,
+    place: Place,
+    position: u32,
+    location: Meta,
+    out: Vec<Inst>,
+}
+
+/// One instruction needs more units than the bank has.
+#[derive(Debug)]
+pub struct OutOfRegisters;
+
+impl Assigner<'_> {
+    #[inline]
+    fn is_ours(&self, operand: Operand) -> bool {
+        operand
+            .reg()
+            .is_some_and(|reg| self.function.bank(reg) == self.bank.number)
+    }
+
+    #[inline]
+    fn is_undefined(&self, reg: Reg) -> bool {
+        self.liveness.segments(reg).is_empty()
+    }
+
+    #[inline]
+    fn settle(&mut self, reg: Reg, unit: Unit) {
+        self.holders[usize::from(unit)] = reg;
+        self.held.insert(unit);
+        self.used.insert(unit);
+        self.homes[reg.index()] = Some(unit);
+        self.recent[self.plan.strands[reg.index()].index()] = Some(unit);
+    }
+
+    #[inline]
+    fn release(&mut self, reg: Reg) {
+        if let Some(unit) = self.homes[reg.index()].take() {
+            self.holders[usize::from(unit)] = NOBODY;
+            self.held.remove(unit);
+        }
+    }
+
+    fn release_all(&mut self) {
+        self.held
+            .iter()
+            .for_each(|unit| self.release(self.holders[usize::from(unit)]));
+    }
+
+    fn snapshot(&self) -> Vec<(Reg, Unit)> {
+        self.held
+            .iter()
+            .map(|unit| (self.holders[usize::from(unit)], unit))
+            .collect()
+    }
+
+    fn source(&mut self, reg: Reg) -> Location {
+        match self.homes[reg.index()] {
+            Some(unit) => Location::Unit(unit),
+            None if self.repeats[reg.index()].is_some() => Location::Repeat(reg),
+            None => {
+                self.is_reloaded[reg.index()] = true;
+                Location::Slot(self.plan.strands[reg.index()])
+            }
+        }
+    }
+
+    fn operand_at(&mut self, location: Location, kind: Kind) -> Operand {
+        match location {
+            Location::Unit(unit) => {
+                self.used.insert(unit);
+                Operand::new(kind, NOBODY.0).fixed(unit)
+            }
+            Location::Slot(strand) => Operand::new(Kind::Slot, strand.0).fixed(self.bank.number),
+            Location::Repeat(_) => unreachable!("a repeat is no operand"),
+        }
+    }
+
+    /// Moves `bytes`. The operands name `reg`, which tells their bank.
+    fn emit_move(&mut self, to: Location, from: Location, reg: Reg, bytes: u8) {
+        let mut inst = match (to, from) {
+            (Location::Unit(unit), Location::Repeat(reg)) => {
+                let original = self.repeats[reg.index()].expect("it is repeatable");
+                let mut operands = smallvec::SmallVec::<[Operand; 8]>::from_slice(
+                    self.function.operands(&original),
+                );
+                for def in operands.iter_mut().filter(|operand| operand.is_def()) {
+                    *def = Operand::write(reg).fixed(unit);
+                }
+                self.used.insert(unit);
+                self.function.create(original, &operands)
+            }
+            _ => self.create_pair(Opcode::MOVE, to, from, reg, bytes),
+        };
+        inst.location = self.location;
+        self.out.push(inst);
+    }
+
+    fn create_pair(
+        &mut self,
+        opcode: Opcode,
+        to: Location,
+        from: Location,
+        reg: Reg,
+        bytes: u8,
+    ) -> Inst {
+        let mut operands = [
+            self.operand_at(to, Kind::Def),
+            self.operand_at(from, Kind::Use),
+        ];
+        for operand in operands
+            .iter_mut()
+            .filter(|operand| operand.kind != Kind::Slot)
+        {
+            operand.value = reg.0;
+        }
+        self.function
+            .create(Inst::new(opcode, bytes.into()), &operands)
+    }
+
+    /// Puts a copy of `reg` in a unit that holds nothing of value.
+    fn fetch(&mut self, reg: Reg, unit: Unit) {
+        self.used.insert(unit);
+        if !self.is_undefined(reg) {
+            let from = self.source(reg);
+            self.emit_move(
+                Location::Unit(unit),
+                from,
+                reg,
+                self.function.classes[reg.index()].bytes,
+            );
+        }
+    }
+
+    /// When the value is next needed, as a position that may be beyond the function's end.
+    fn urgency(&mut self, reg: Reg) -> u32 {
+        let (block, known) = self.next_uses[reg.index()];
+        if block == self.place.end && known >= self.position {
+            return known;
+        }
+        let (first, end) = self.place.in_loop;
+        let next = self.liveness.next_use(reg, self.position);
+        let is_carried = || self.liveness.segments(reg)[0].0 < first;
+        let again = || {
+            self.liveness
+                .next_use(reg, first)
+                .filter(|&at| at < end && is_carried())
+        };
+        let urgency = match next {
+            Some(at) if at < end || end == 0 => at,
+            _ => match again() {
+                Some(at) => end + (at - first),
+                None => self.liveness.end() * 2 + next.unwrap_or(self.liveness.end()),
+            },
+        };
+        self.next_uses[reg.index()] = (self.place.end, urgency);
+        urgency
+    }
+
+    /// How little it costs to take a unit from its holder.
+    fn dispensability(&mut self, unit: Unit) -> u64 {
+        let reg = self.holders[usize::from(unit)];
+        let distance = u64::from(self.urgency(reg) - self.position);
+        match (self.repeats[reg.index()], self.plan.units[reg.index()]) {
+            (Some(_), _) => distance * 4,
+            (None, Some(_)) if !self.is_reloaded[reg.index()] => distance,
+            _ => distance * 2,
+        }
+    }
+
+    /// A free unit for `reg` outside `barred`: at best one that the plan will not want back.
+    fn free_unit(&self, reg: Reg, barred: Units) -> Option<Unit> {
+        let taken = self.held | barred;
+        if let Some(unit) = self.plan.units[reg.index()].filter(|&unit| !taken.has(unit)) {
+            return Some(unit);
+        }
+        let recent = self.recent[self.plan.strands[reg.index()].index()]
+            .filter(|&unit| self.allowed.has(unit));
+        let free = || {
+            recent
+                .iter()
+                .chain(self.bank.order)
+                .copied()
+                .filter(|&unit| !taken.has(unit))
+        };
+        let first = free().next()?;
+        let (now, segments) = (self.position + 2, self.liveness.segments(reg));
+        let current = segments.get(segments.partition_point(|segment| segment.1 <= now));
+        let horizons = [
+            current.map(|segment| segment.1),
+            self.liveness.next_use(reg, now).map(|at| at + 1),
+        ];
+        let lasting = |end: u32| free().find(|&unit| self.plan.occupancy.is_free(unit, (now, end)));
+        Some(
+            horizons
+                .into_iter()
+                .flatten()
+                .find_map(lasting)
+                .unwrap_or(first),
+        )
+    }
+
+    /// A unit for `reg` outside `barred`, taken from another value if need be.
+    fn take_unit(&mut self, reg: Reg, barred: Units) -> Result<Unit, OutOfRegisters> {
+        if let Some(unit) = self.free_unit(reg, barred) {
+            return Ok(unit);
+        }
+        let candidates = (self.held & self.allowed & !barred).iter();
+        let unit = candidates
+            .max_by_key(|&unit| self.dispensability(unit))
+            .ok_or(OutOfRegisters)?;
+        self.release(self.holders[usize::from(unit)]);
+        Ok(unit)
+    }
+
+    /// Empties a unit. Its value moves to a free one that is neither locked nor barred, if any.
+    fn vacate(&mut self, unit: Unit, barred: Units) {
+        let reg = self.holders[usize::from(unit)];
+        if reg == NOBODY {
+            return;
+        }
+        let is_cheap = self.repeats[reg.index()].is_some();
+        let refuge = self
+            .free_unit(reg, barred | self.locked)
+            .filter(|_| !is_cheap);
+        refuge
+            .into_iter()
+            .for_each(|refuge| self.fetch(reg, refuge));
+        self.release(reg);
+        refuge
+            .into_iter()
+            .for_each(|refuge| self.settle(reg, refuge));
+    }
+
+    fn walk(&mut self, rank: usize) -> Result<(), OutOfRegisters> {
+        let label = self.function.order[rank];
+        self.place = self.liveness.places[rank];
+        self.position = self.place.start;
+        self.enter(rank);
+        self.entries.push(self.snapshot());
+        self.position += 1;
+        let mut insts = std::mem::take(&mut self.function[label].insts);
+        for inst in insts.drain(..) {
+            self.location = inst.location;
+            self.instruction(&inst)?;
+            self.out.push(inst);
+            self.position += STEP;
+        }
+        self.function[label].insts = std::mem::replace(&mut self.out, insts);
+        self.exits.push(self.snapshot());
+        self.release_all();
+        Ok(())
+    }
+}
+
+/// Gives every operand of the bank its unit, and inserts the moves, spills and reloads.
+pub fn allocate(function: &mut Function, bank: &Bank) -> Result<Allocation, OutOfRegisters> {
+    let classes = function
+        .classes
+        .iter()
+        .filter(|class| class.bank == bank.number);
+    let Some(widest) = classes.map(|class| class.bytes).max() else {
+        return Ok(Allocation::default());
+    };
+    let liveness = Liveness::new(function, bank);
+    let plan = Plan::new(function, bank, &liveness);
+    let count = function.classes.len();
+    let mut repeats = vec![None; count];
+    let insts = function
+        .order
+        .iter()
+        .flat_map(|&label| &function[label].insts);
+    for inst in insts.filter(|inst| inst.is_repeatable) {
+        let defs = function
+            .operands(inst)
+            .iter()
+            .filter(|operand| operand.is_def());
+        for reg in defs.filter_map(|operand| operand.reg()) {
+            let mut events = liveness.events(reg).iter().filter(|event| event.is_def);
+            repeats[reg.index()] = events.nth(1).is_none().then_some(*inst);
+        }
+    }
+    let unplanned = liveness
+        .defined
+        .iter()
+        .filter(|reg| plan.units[reg.index()].is_none());
+    let mut crowding: Vec<u32> = unplanned
+        .flat_map(|&reg| liveness.events(reg))
+        .map(|event| event.position)
+        .collect();
+    crowding.sort_unstable();
+    let mut assigner = Assigner {
+        first_new_operand: function.operands.len(),
+        widest,
+        doomed: Units::NONE,
+        function,
+        bank,
+        allowed: bank.order.iter().copied().collect(),
+        liveness: &liveness,
+        plan,
+        repeats,
+        holders: [NOBODY; 256],
+        held: Units::NONE,
+        homes: vec![None; count],
+        recent: vec![None; count],
+        locked: Units::NONE,
+        is_reloaded: vec![false; count],
+        next_uses: vec![(0, 0); count],
+        spills: spills::Spills::default(),
+        entries: Vec::new(),
+        exits: Vec::new(),
+        crowding,
+        used: Units::NONE,
+        place: Place::default(),
+        position: 0,
+        location: Meta::NONE,
+        out: Vec::new(),
+    };
+    (0..liveness.places.len()).try_for_each(|rank| assigner.walk(rank))?;
+    assigner.location = Meta::NONE;
+    let order = assigner.resolve_edges();
+    let spill_bytes = assigner.finish_spills(order);
+    Ok(Allocation {
+        used: assigner.used,
+        spill_bytes,
+    })
+}

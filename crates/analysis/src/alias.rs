@@ -13,7 +13,7 @@ pub struct Place {
     /// [`Place::UNBOUNDED`] stands for any bytes of the object, before or after the address.
     pub size: u64,
     pub object: Value,
-    space: u32,
+    pub space: u32,
     attachments: Attachments,
 }
 

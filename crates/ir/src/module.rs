@@ -112,6 +112,18 @@ impl Module {
         self.global_named(self.symbols.find(name)?)
     }
 
+    /// The global at the end of a chain of aliases, or the alias where the chain is too long.
+    pub fn aliased(&self, id: GlobalId) -> GlobalId {
+        let next = |&id: &GlobalId| match self[id].kind {
+            GlobalKind::Alias(target) => self.as_global(target.into()),
+            _ => None,
+        };
+        std::iter::successors(Some(id), next)
+            .take(64)
+            .last()
+            .unwrap_or(id)
+    }
+
     #[inline]
     pub fn name_of(&self, id: GlobalId) -> &[u8] {
         &self.symbols[self[id].name]

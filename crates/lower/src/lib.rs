@@ -2,16 +2,18 @@
 //!
 //! Afterwards arithmetic is on scalars of at most 64 bits, or on vectors that fit one 32-bit
 //! register. Other vectors, aggregates and wider integers remain only where they are put together
-//! or taken apart for a load, store, call, parameter or return. Every access is naturally aligned
+//! or taken apart for a load, store, call, parameter or return. Every access is aligned enough
 //! and every address step is in bytes. What has no expansion stays, for the back end to refuse.
 
 mod atomics;
 mod bulk;
 mod constants;
 mod expand;
+mod image;
 mod scalarize;
 mod wide;
 
+pub use image::{Image, Reference};
 pub use scalarize::packed_lanes;
 
 use ferrocast_analysis::{Knowledge, remove_dead_code};
@@ -44,6 +46,10 @@ pub trait Machine {
 
     /// The most bytes that one load or store moves.
     fn widest_access(&self) -> u64;
+    /// How many bytes it moves at once at an address of this space and alignment.
+    fn usable_alignment(&self, _space: u32, align: u64) -> u64 {
+        align
+    }
 
     /// The intrinsic that gives the high half of an unsigned 64-bit product.
     fn multiply_high(&self) -> &'static str;

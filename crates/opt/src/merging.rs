@@ -103,22 +103,26 @@ impl Merger<'_, '_> {
                 first.address.offset as u64,
             )
         };
-        let (is_aligned, could_be) = (
-            inst.align().max(aligned_at(None)) >= total,
-            aligned_at(Some(WIDEST)) >= total,
-        );
+        let known = inst.align().max(aligned_at(None));
+        let (is_aligned, could_be) = (known >= total, aligned_at(Some(WIDEST)) >= total);
         let whole = Place::new(
             self.f.module,
             self.f.body,
             self.f.body.address(self.events[members[0]].value),
             total,
         );
-        if !(is_aligned || could_be)
+        let is_usable =
+            self.f.knowledge.arch.usable_alignment(first.space, known) >= total && known >= 4;
+        if !(is_aligned || could_be || is_usable)
             || !self.can_gather(members, &whole, inst.op == Op::Store)
-            || !is_aligned && !self.realign(first.object, total)
         {
             return false;
         }
+        let align = match is_aligned || could_be && self.realign(first.object, total) {
+            true => total,
+            false if is_usable => known,
+            false => return false,
+        };
         let values: SmallVec<[Value; 4]> = members
             .iter()
             .map(|&member| self.events[member].value)
@@ -133,7 +137,7 @@ impl Merger<'_, '_> {
             members: values,
             base: first.address.base,
             offset: first.address.offset,
-            align: total,
+            align,
         };
         self.runs
             .extend(leader.map(|&leader| (self.events[leader].value, Some(run))));

@@ -4,7 +4,7 @@
 //! [`Role`] it has. Arguments and results are loaded from those and stored to them. A call
 //! becomes one of [`CALL`], with the callee, the result's variable and those of the arguments.
 
-use crate::signature::{Declared, Signature, aliased};
+use crate::signature::{Declared, Signature};
 use ferrocast_analysis::address_step;
 use ferrocast_ir::{
     AttributeKind, AttributeList, Body, Build, Cfg, ConstKind, Diagnostic, Flags, GlobalId, Inst,
@@ -232,7 +232,7 @@ fn call(b: &mut Rewriter, call: Value) -> Result<Outcome, String> {
     let named = b
         .module
         .as_global(callee)
-        .map(|id| &b.module[aliased(b.module, id)]);
+        .map(|id| &b.module[b.module.aliased(id)]);
     if named.is_some_and(|function| function.is_kernel()) {
         return Err("a kernel cannot be called".to_owned());
     }

@@ -7,7 +7,7 @@
 mod chip;
 mod convention;
 mod function;
-mod image;
+
 mod machine;
 mod names;
 mod nvvm;

@@ -5,8 +5,7 @@ use crate::text::Text;
 use crate::unit::Unit;
 use ferrocast_analysis::has_fixed_size;
 use ferrocast_ir::{
-    AttributeKind, AttributeList, Diagnostic, Global, GlobalId, GlobalKind, Module, Slot, Type,
-    TypeKind,
+    AttributeKind, AttributeList, Diagnostic, Global, GlobalId, Module, Slot, Type, TypeKind,
 };
 use ferrocast_target::nvptx;
 
@@ -132,7 +131,7 @@ impl Signature {
 
     pub fn of_function(module: &mut Module, id: GlobalId) -> Result<Self, Diagnostic> {
         let origin = module[id].origin;
-        let function = &module[aliased(module, id)];
+        let function = &module[module.aliased(id)];
         Self::new(
             module,
             function.value_type,
@@ -141,18 +140,6 @@ impl Signature {
         )
         .map_err(|message| Diagnostic::new(origin, message))
     }
-}
-
-/// The global at the end of a chain of aliases, or the alias where the chain is too long.
-pub fn aliased(module: &Module, id: GlobalId) -> GlobalId {
-    let next = |&id: &GlobalId| match module[id].kind {
-        GlobalKind::Alias(target) => module.as_global(target.into()),
-        _ => None,
-    };
-    std::iter::successors(Some(id), next)
-        .take(64)
-        .last()
-        .unwrap_or(id)
 }
 
 /// A function's linkage, name and parameters.

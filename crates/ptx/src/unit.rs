@@ -1,7 +1,7 @@
 //! One PTX file: what its functions share, and the declarations that come before them.
 
 use crate::nvvm::Template;
-use crate::signature::{aliased, write_heading};
+use crate::signature::write_heading;
 use crate::text::Text;
 use crate::{Chip, names, variables};
 use ferrocast_ir::{Diagnostic, GlobalId, GlobalKind, Linkage, Meta, Module, Symbol};
@@ -97,7 +97,7 @@ impl Unit {
             .globals()
             .filter(|(_, global)| matches!(global.kind, GlobalKind::Alias(_)))
         {
-            let (target, refuse) = (aliased(module, id), |message| {
+            let (target, refuse) = (module.aliased(id), |message| {
                 Diagnostic::new(global.origin, message)
             });
             let is_plain = module[target].function().is_some() && !module[target].is_kernel();

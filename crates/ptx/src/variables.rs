@@ -1,10 +1,10 @@
 //! Global variables.
 
-use crate::image::{Image, Reference};
 use crate::text::Text;
 use crate::unit::Unit;
 use ferrocast_analysis::has_fixed_size;
 use ferrocast_ir::{Diagnostic, GlobalId, Linkage, Meta, Module, ThreadLocal};
+use ferrocast_lower::{Image, Reference};
 use ferrocast_target::nvptx::*;
 use rustc_hash::FxHashSet;
 

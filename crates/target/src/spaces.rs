@@ -21,6 +21,10 @@ pub mod amdgpu {
     pub const LOCAL: u32 = 3;
     pub const CONSTANT: u32 = 4;
     pub const PRIVATE: u32 = 5;
+    /// Constant memory with 32-bit addresses.
+    pub const CONSTANT_32: u32 = 6;
+    /// Buffer descriptors.
+    pub const RESOURCE: u32 = 8;
 }
 
 /// The address spaces of SPIR-V for OpenCL.
@@ -170,6 +174,17 @@ impl Arch {
             // Kernel parameters are reached through the constant and the global window.
             Self::Nvptx if first.max(second) == nvptx::PARAMETER => false,
             _ => is_window(first) && is_window(second) && self.cast(first, second) == Cast::Opaque,
+        }
+    }
+
+    /// How many bytes one instruction can move at an address of this space and alignment.
+    pub fn usable_alignment(self, space: u32, align: u64) -> u64 {
+        match (self, space) {
+            (Self::Amdgpu, amdgpu::GLOBAL | amdgpu::CONSTANT) => align.max(16),
+            (Self::Amdgpu, amdgpu::PRIVATE) if align >= 4 => align.max(16),
+            // LDS instructions can take two offsets.
+            (Self::Amdgpu, amdgpu::LOCAL) if align >= 4 => align * 2,
+            _ => align,
         }
     }
 

@@ -21,10 +21,23 @@ pub fn split(
     }
     let bits = b.module.bit_size(ty);
     let size = bits.div_ceil(8);
-    if matches!(bits, 8 | 16 | 32 | 64) && inst.align() >= size {
+    let is_atomic = inst.access().ordering != Ordering::NotAtomic;
+    let space = b
+        .module
+        .types
+        .space(b.ty(b.body.address(access)))
+        .unwrap_or(0);
+    let usable = |align| {
+        if is_atomic {
+            align
+        } else {
+            machine.usable_alignment(space, align)
+        }
+    };
+    if matches!(bits, 8 | 16 | 32 | 64) && usable(inst.align()) >= size {
         return Ok(Outcome::Keep);
     }
-    if inst.access().ordering != Ordering::NotAtomic {
+    if is_atomic {
         let message = "an atomic access must be of at most 8 bytes and aligned to its size";
         return Err(Diagnostic::new(inst.origin, message));
     }
@@ -39,7 +52,8 @@ pub fn split(
     };
     let mut offset = 0;
     while offset < size {
-        let length = align_at(inst.align(), offset)
+        let align = align_at(inst.align(), offset);
+        let length = usable(align)
             .min(1 << (size - offset).ilog2())
             .min(machine.widest_access());
         let word = b.module.types.int(length.min(8) as u32 * 8);
@@ -52,7 +66,7 @@ pub fn split(
         let address = b.ptr_offset(address, offset as i64);
         let part = Inst {
             attachments: Attachments::NONE,
-            ..inst.with_align(length)
+            ..inst.with_align(length.min(align))
         };
         let position = |at: u32| i128::from(offset * 8) + i128::from(at * 64);
         if inst.op == Op::Store {

@@ -57,7 +57,7 @@ fn between_floats(b: &mut Rewriter, value: Value, from: Type, to: Type) -> Optio
             let bits = b.binary_imm(Op::Shl, bits, 16);
             b.reinterpret(bits, to)
         }
-        (Type::BFLOAT, _) => {
+        (Type::BFLOAT, _) | (Type::HALF, Type::DOUBLE) => {
             let single = b.cast(Op::FpExt, value, Type::FLOAT);
             b.cast(Op::FpExt, single, to)
         }
@@ -76,7 +76,7 @@ fn between_floats(b: &mut Rewriter, value: Value, from: Type, to: Type) -> Optio
             let result = b.resize(result, Type::I16, false);
             b.reinterpret(result, to)
         }
-        (Type::DOUBLE, Type::BFLOAT) => {
+        (Type::DOUBLE, Type::BFLOAT | Type::HALF) => {
             let nearest = b.cast(Op::FpTrunc, value, Type::FLOAT);
             let back = b.cast(Op::FpExt, nearest, from);
             let [exact, rounded] = [value, back].map(|x| b.intrinsic(Intrinsic::FAbs, &[x]));

@@ -16,13 +16,19 @@ struct Chunk {
 }
 
 impl Scalarizer<'_, '_> {
-    fn chunks(&mut self, ty: Type, offset: u64, inst: &Inst, chunks: &mut Vec<Chunk>) {
+    fn chunks(
+        &mut self,
+        ty: Type,
+        offset: u64,
+        (inst, space): (&Inst, u32),
+        chunks: &mut Vec<Chunk>,
+    ) {
         if self.b.module.types.is_aggregate(ty) {
             for (at, member) in (0..).zip(self.member_types(ty)) {
                 self.chunks(
                     member,
                     offset + self.b.module.member_offset(ty, at),
-                    inst,
+                    (inst, space),
                     chunks,
                 );
             }
@@ -50,7 +56,10 @@ impl Scalarizer<'_, '_> {
         let (size, count, mut done) = (bits / 8, self.count(ty), 0);
         while done < count {
             let offset = offset + done * size;
-            let room = align_at(inst.align(), offset).min(self.machine.widest_access()) / size;
+            let usable = self
+                .machine
+                .usable_alignment(space, align_at(inst.align(), offset));
+            let room = usable.min(self.machine.widest_access()) / size;
             let fits = if matches!(size, 1 | 2 | 4 | 8) {
                 room.clamp(1, 4)
             } else {
@@ -77,7 +86,13 @@ impl Scalarizer<'_, '_> {
         let (inst, address) = (self.b.body[value], self.b.body.address(value));
         let stored = (inst.op == Op::Store).then(|| self.b.body.operand(value, 0));
         let mut chunks = Vec::new();
-        self.chunks(self.b.ty(stored.unwrap_or(value)), 0, &inst, &mut chunks);
+        let space = self.b.module.types.space(self.b.ty(address)).unwrap_or(0);
+        self.chunks(
+            self.b.ty(stored.unwrap_or(value)),
+            0,
+            (&inst, space),
+            &mut chunks,
+        );
         let mut pieces = stored.map_or(Values::new(), |stored| self.pieces(stored));
         let mut taken = 0;
         for Chunk {

@@ -127,7 +127,7 @@ impl Image {
     }
 }
 
-const UNRESOLVED: &str = "a PTX initializer can hold only numbers, and addresses plus constants";
+const UNRESOLVED: &str = "an initializer can hold only numbers, and addresses plus constants";
 
 /// A scalar expression as a global's address, if any, plus a number, and the address's space.
 fn resolve(module: &Module, constant: Const) -> Option<(Option<GlobalId>, i64, u32)> {

@@ -34,7 +34,7 @@ pub enum Arithmetic {
 
 impl Format {
     /// The widths of the exponent, the fraction and the unused low bits.
-    fn fields(self) -> (u32, u32, u32) {
+    pub fn fields(self) -> (u32, u32, u32) {
         match self {
             Self::E4M3 => (4, 3, 0),
             Self::E5M2 => (5, 2, 0),

@@ -1,4 +1,4 @@
-//! A PTX emulator, used only to test the compiler.
+//! A PTX emulator, used only to test the compiler. The one for AMD GPUs is [`amdgpu`].
 //!
 //! It reads PTX text and shares nothing with the back end. An instruction or modifier that it does
 //! not know is an error, and so is an access that is out of bounds, misaligned or in the wrong
@@ -7,6 +7,7 @@
 //! Blocks run in order, and each thread runs until it waits for others. The order of memory
 //! accesses between threads therefore does not depend on how a kernel was compiled.
 
+pub mod amdgpu;
 mod block;
 mod convert;
 mod decode;

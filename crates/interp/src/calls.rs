@@ -169,6 +169,9 @@ impl<'m> Interpreter<'m> {
         }
         let name = str::from_utf8(module.name_of(callee)).unwrap_or_default();
         let result = match global.intrinsic {
+            Some(Intrinsic::Other) if let Some(name) = name.strip_prefix("llvm.amdgcn.") => {
+                return self.amdgcn_call(thread, name, inst, arguments);
+            }
             Some(Intrinsic::Other) => match name.strip_prefix("llvm.nvvm.") {
                 Some(name) => return self.nvvm_call(thread, name, inst, arguments),
                 None => self.unlisted_intrinsic(name, inst, &arguments)?,

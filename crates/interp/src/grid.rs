@@ -9,6 +9,7 @@ use crate::thread::{Operands, Place, Status, Thread};
 use crate::value::Lanes;
 use crate::{Datum, Interpreter, Result, Scalar, State, undefined, unsupported};
 use ferrocast_ir::{GlobalId, Value};
+use ferrocast_target::Arch;
 
 const SUBGROUP: usize = 32;
 
@@ -56,6 +57,11 @@ enum Exchange {
 }
 
 impl Meeting {
+    pub const BARRIER: Self = Self {
+        exchange: Exchange::Nothing,
+        spans_block: true,
+    };
+
     /// The meeting that an `llvm.nvvm` intrinsic with this many arguments stands for.
     pub fn of(name: &str, arguments: usize) -> Option<Self> {
         let pieces: Vec<&str> = name
@@ -170,7 +176,7 @@ impl Exchange {
     }
 }
 
-fn site(thread: &Thread) -> Option<(GlobalId, Value)> {
+pub fn site(thread: &Thread) -> Option<(GlobalId, Value)> {
     thread
         .frames
         .last()
@@ -217,6 +223,9 @@ impl<'m> Interpreter<'m> {
         {
             return unsupported("a launch without a GPU triple, or with such large blocks");
         }
+        if self.arch == Arch::Amdgpu {
+            self.describe_dispatch(grid)?;
+        }
         let [width, height, _] = grid.blocks;
         for index in 0..count(grid.blocks) {
             let shared = &mut self.memory[self.dynamic_shared.object];
@@ -255,6 +264,9 @@ impl<'m> Interpreter<'m> {
         loop {
             for thread in threads.iter_mut() {
                 self.run_thread(thread)?;
+            }
+            for wave in threads.chunks_mut(self.wave_size as usize) {
+                self.cross_lanes(wave)?;
             }
             for first in 0..threads.len() {
                 if let Some(members) = quorum(threads, first) {

@@ -6,6 +6,7 @@
 //! not know, stops the run with its place and cause. Nothing here recurses on the input.
 
 mod access;
+mod amdgcn;
 mod calls;
 mod constants;
 mod float;
@@ -22,6 +23,7 @@ mod results;
 mod shape;
 mod thread;
 mod value;
+mod waves;
 
 pub use dashu_int::IBig;
 pub use grid::Grid;
@@ -44,6 +46,8 @@ pub struct Interpreter<'m> {
     pub followed_a_choice: bool,
     /// If set, an instruction whose flags do not hold runs without them, and is listed here.
     pub forgiven: Option<BTreeSet<Origin>>,
+    /// The lanes of a wave on AMD's GPUs.
+    pub wave_size: u32,
     module: &'m Module,
     arch: Arch,
     memory: Memory,
@@ -51,6 +55,8 @@ pub struct Interpreter<'m> {
     constants: Vec<Option<Datum>>,
     shapes: Vec<Option<Rc<shape::Shape>>>,
     dynamic_shared: Scalar,
+    /// What `llvm.amdgcn.dispatch.ptr` and `llvm.amdgcn.implicitarg.ptr` give during a launch.
+    dispatch: [Scalar; 2],
 }
 
 impl<'m> Interpreter<'m> {
@@ -62,6 +68,7 @@ impl<'m> Interpreter<'m> {
             steps_left: Self::DEFAULT_STEPS,
             followed_a_choice: false,
             forgiven: None,
+            wave_size: 64,
             module,
             arch: Arch::of_triple(&module.triple),
             memory: Memory::default(),
@@ -69,6 +76,7 @@ impl<'m> Interpreter<'m> {
             constants: vec![None; module.constants.count()],
             shapes: vec![None; module.types.count()],
             dynamic_shared: Scalar::POISON,
+            dispatch: [Scalar::POISON; 2],
         };
         interpreter.create_globals()?;
         Ok(interpreter)

@@ -78,7 +78,7 @@ fn lane_mask(name: &str, thread: u32) -> Option<u32> {
     })
 }
 
-fn flushed(format: FloatFormat, value: Scalar) -> Scalar {
+pub fn flushed(format: FloatFormat, value: Scalar) -> Scalar {
     const SUBNORMAL: u32 = 0x90;
     if float::class(format, &value) & SUBNORMAL == 0 {
         return value;

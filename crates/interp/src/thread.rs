@@ -2,6 +2,7 @@
 
 use crate::grid::{Grid, Meeting};
 use crate::memory::ObjectId;
+use crate::waves::Crossing;
 use crate::{Cause, Datum, Interpreter, Result, Stop, undefined, unsupported};
 use ferrocast_ir::{Block, Body, GlobalId, Inst, Op, Value, ValueKind};
 use smallvec::SmallVec;
@@ -23,6 +24,8 @@ pub enum Status {
     Ready,
     /// At a barrier or subgroup operation, with its arguments.
     Waiting(Meeting, Operands),
+    /// At an operation across the lanes of one of AMD's waves.
+    InWave(Crossing, Operands),
     Finished(Datum),
 }
 

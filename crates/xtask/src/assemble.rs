@@ -48,7 +48,11 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         }
     }
     examples.sort();
-    let kernels = arguments.selection.kernels(arguments.stride.get());
+    let kernels = arguments
+        .selection
+        .clone()
+        .with_cpus()?
+        .kernels(arguments.stride.get());
     let names: Vec<&String> = examples
         .iter()
         .map(|example| &example.0)
@@ -57,13 +61,13 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
     let check = |index: usize| {
         let job = match index.checked_sub(examples.len()) {
             None => Job::of_text(&examples[index].1, ""),
-            Some(index) => kernels[index].case()?.ptx_job(),
+            Some(index) => kernels[index].case()?.code_job(),
         };
         let path = arguments
             .failures
             .join(names[index].replace('/', "-") + ".ptx");
-        assemble(&job, Product::PlainPtx, &path).context("-O0")?;
-        assemble(&job, Product::OptimizedPtx, &path).context("-O3")
+        assemble(&job, Product::PlainCode, &path).context("-O0")?;
+        assemble(&job, Product::OptimizedCode, &path).context("-O3")
     };
     let mut tally = Tally::default();
     arguments.threads.run(

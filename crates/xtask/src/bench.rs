@@ -3,6 +3,7 @@
 use crate::compiler::{Compiler, Job, Product};
 use crate::llvm::Llvm;
 use crate::manifest::{self, geometric_mean};
+use crate::target::Target;
 use anyhow::{Context, Result, ensure};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -40,7 +41,11 @@ fn fastest(compiler: &mut Compiler, job: &Job, product: Product) -> Result<f64> 
 }
 
 pub fn run(arguments: &Arguments) -> Result<bool> {
-    let mut entries = manifest::read(&arguments.corpus, arguments.libraries.as_deref())?;
+    let mut entries = manifest::read(
+        &arguments.corpus,
+        arguments.libraries.as_deref(),
+        Target::Nvptx,
+    )?;
     entries.retain(|entry| entry.name.contains(&arguments.pattern));
     ensure!(!entries.is_empty(), "nothing was selected");
     let mut compilers = [Compiler::Ferrocast, Compiler::Llvm(Llvm::new(None))];
@@ -61,7 +66,7 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
             ours.and_then(|ours| Ok([ours, llvm?]))
                 .with_context(|| entry.name.clone())
         };
-        let ([ours, llvm], reading) = (times(Product::OptimizedPtx)?, times(Product::Nothing)?);
+        let ([ours, llvm], reading) = (times(Product::OptimizedCode)?, times(Product::Nothing)?);
         let megabytes = entry.job.sources.iter().map(String::len).sum::<usize>() as f64 / 1e6;
         let [our_rate, llvm_rate] = reading.map(|seconds| megabytes / seconds);
         let (name, speedup) = (&entry.name, llvm / ours);

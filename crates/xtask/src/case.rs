@@ -1,17 +1,19 @@
 //! A generated kernel with its input, and the check that a compiler keeps its meaning.
 //!
-//! The kernel is `@test(ptr, ptr, ...)` and runs as one block. Each thread has a record in the
+//! The kernel is `@test(ptr, ptr, ...)` and runs as one block, or as blocks of one thread.
+//! Each thread has a record in the
 //! first buffer, which it reads, and one in the second, which it writes. Further parameters take
 //! their bytes from the start of the input.
 
 use crate::compare::{defined, describe, first_difference};
-use crate::compiler::{self, Compiler, Job, Product, catch_panic};
-use crate::machine::{self, Argument, Buffer, Gpu, Pointee, Workload};
+use crate::compiler::{self, Compiled, Compiler, Job, Product, catch_panic};
+use crate::machine::{self, Argument, Buffer, Code, Gpu, Pointee, Workload};
 use crate::random::with_assembly;
+use crate::target::{self, Target};
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use ferrocast_emulate::Program;
+
 use ferrocast_interp::{Byte, Grid, Interpreter};
-use ferrocast_ir::{AttributeKind, GlobalId, Module, Origin, Slot};
+use ferrocast_ir::{GlobalId, Module, Origin};
 use std::collections::BTreeSet;
 
 const KERNEL: &str = "test";
@@ -43,25 +45,25 @@ pub struct Trial {
 /// What is compared with the interpreter's run of the input.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Stage {
-    PlainPtx,
-    /// Interpreting it shows poison, which PTX does not have, and tells the optimizer's faults
+    PlainCode,
+    /// Interpreting it shows poison, which compiled code does not have, and tells the optimizer's faults
     /// from the back end's.
     OptimizedIr,
-    OptimizedPtx,
+    OptimizedCode,
 }
 
 impl Stage {
-    pub const ALL: [Self; 3] = [Self::PlainPtx, Self::OptimizedIr, Self::OptimizedPtx];
+    pub const ALL: [Self; 3] = [Self::PlainCode, Self::OptimizedIr, Self::OptimizedCode];
 
     pub fn name(self) -> &'static str {
-        ["-O0 PTX", "-O3 IR", "-O3 PTX"][self as usize]
+        ["-O0 code", "-O3 IR", "-O3 code"][self as usize]
     }
 
     pub fn product(self) -> Product {
         [
-            Product::PlainPtx,
+            Product::PlainCode,
             Product::OptimizedIr,
-            Product::OptimizedPtx,
+            Product::OptimizedCode,
         ][self as usize]
     }
 }
@@ -90,7 +92,7 @@ impl std::fmt::Display for Failure {
     }
 }
 
-/// A compiler under test, and where its PTX runs.
+/// A compiler under test, and where its code runs.
 pub struct Subject {
     pub compiler: Compiler,
     pub gpu: Option<Gpu>,
@@ -129,8 +131,16 @@ impl Case {
         Ok(case)
     }
 
-    pub fn ptx_job(&self) -> Job {
-        Job::of_text(&with_assembly(&self.ir), &self.cpu)
+    pub fn code_job(&self) -> Job {
+        Job::of_text(&with_assembly(&self.ir, &self.cpu), &self.cpu)
+    }
+
+    /// The same kernel for the target of its chip.
+    pub fn ported(self, is_uniform: bool) -> Self {
+        Self {
+            ir: Target::of_cpu(&self.cpu).port(self.ir, is_uniform),
+            ..self
+        }
     }
 
     fn workload(&self, module: &Module) -> Result<Workload> {
@@ -153,14 +163,12 @@ impl Case {
             buffers.push(Buffer {
                 bytes,
                 space: module.types.space(ty).context("no pointer")?,
+                is_image: false,
             });
         }
         ensure!(buffers.len() == 2, "the kernel takes no input and output");
         for (index, &ty) in parameters.iter().enumerate().skip(2) {
-            let pointee =
-                module
-                    .attributes
-                    .ty(kernel.attributes, Slot::Param(index), AttributeKind::ByVal);
+            let pointee = machine::passed_in_memory(module, kernel_of(module)?, index);
             let size = module.alloc_size(pointee.unwrap_or(ty)) as usize;
             let mut bytes: Vec<u8> = buffers[0]
                 .bytes
@@ -181,16 +189,18 @@ impl Case {
                 pointers: Vec::new(),
             });
         }
-        let grid = Grid {
-            threads: [self.inputs.len() as u32, 1, 1],
-            ..Grid::default()
-        };
+        let mut grid = Grid::default();
+        match target::runs_as_workgroups(&self.ir) {
+            true => grid.blocks[0] = self.inputs.len() as u32,
+            false => grid.threads[0] = self.inputs.len() as u32,
+        }
         Ok(Workload {
             kernel: KERNEL.to_owned(),
             grid,
             buffers,
             arguments,
             most_steps: INTERPRETED_STEPS,
+            wave_size: target::wave_size(&self.cpu),
         })
     }
 
@@ -294,12 +304,12 @@ impl Trial {
             .try_for_each(|&stage| self.check_stage(subject, stage))
     }
 
-    pub fn compile(&self, subject: &mut Subject, stage: Stage) -> Result<String> {
+    pub fn compile(&self, subject: &mut Subject, stage: Stage) -> Result<Compiled> {
         let job = match stage {
             Stage::OptimizedIr => Job::of_text(&self.case.ir, &self.case.cpu),
-            _ => self.case.ptx_job(),
+            _ => self.case.code_job(),
         };
-        Ok(subject.compiler.compile(&job, stage.product())?.text)
+        subject.compiler.compile(&job, stage.product())
     }
 
     pub fn check_stage(&self, subject: &mut Subject, stage: Stage) -> Result<(), Failure> {
@@ -311,10 +321,11 @@ impl Trial {
                 thread: None,
             }
         };
-        let text = self
+        let compiled = self
             .compile(subject, stage)
             .map_err(failure(NOT_PRODUCED))?;
         let found = if stage == Stage::OptimizedIr {
+            let text = compiled.text;
             let module = compiler::read(&text).map_err(failure("is malformed"))?;
             catch_panic(|| {
                 output_of(
@@ -325,11 +336,13 @@ impl Trial {
                 )
             })
         } else {
-            let program = exact_program(&text).map_err(failure("is malformed"))?;
+            let code = exact_code(Target::of_cpu(&self.case.cpu), compiled)
+                .map_err(failure("is malformed"))?;
             let run = match &subject.gpu {
-                Some(gpu) => gpu.run(&text, &self.workload, 1),
-                None => machine::emulate(&program, &self.workload)
-                    .map_err(|error| machine::located(&text, &error)),
+                Some(gpu) => gpu.run(&code.compiled.text, &self.workload, 1),
+                None => code
+                    .emulate(&self.workload)
+                    .map_err(|error| code.locate(&error)),
             };
             run.map(|run| defined(&run.buffers[1]))
         };
@@ -353,16 +366,10 @@ impl Trial {
 }
 
 /// No generated kernel permits contraction or approximation.
-fn exact_program(ptx: &str) -> Result<Program> {
-    let line = |number: u32| {
-        ptx.lines()
-            .nth(number.max(1) as usize - 1)
-            .unwrap_or_default()
-            .trim()
-    };
-    let program = Program::parse(ptx).map_err(|error| machine::located(ptx, &error))?;
-    if let Some(number) = program.first_inexact_line {
-        bail!("`{}` {INEXACT}", line(number));
+fn exact_code(target: Target, compiled: Compiled) -> Result<Code> {
+    let code = Code::load(target, compiled)?;
+    if let Some(line) = code.inexact_line() {
+        bail!("`{line}` {INEXACT}");
     }
-    Ok(program)
+    Ok(code)
 }

@@ -1,6 +1,7 @@
 //! One way to ask either ferrocast or LLVM for a compilation.
 
 use crate::llvm::Llvm;
+use crate::target::Target;
 use anyhow::{Context, Result, anyhow};
 use cpu_time::ThreadTime;
 use ferrocast::{Emit, Level, Options, Source};
@@ -13,7 +14,6 @@ use std::sync::Once;
 use std::time::Duration;
 
 pub const TRIPLE: &str = "nvptx64-nvidia-cuda";
-pub const FEATURES: &str = "+ptx88";
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Product {
@@ -21,8 +21,8 @@ pub enum Product {
     Nothing,
     LinkedIr,
     OptimizedIr,
-    PlainPtx,
-    OptimizedPtx,
+    PlainCode,
+    OptimizedCode,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -41,17 +41,33 @@ impl Job {
         Self {
             sources: vec![ir.to_owned()],
             libraries: Vec::new(),
-            triple: TRIPLE.to_owned(),
+            triple: Target::of_cpu(cpu).triple().to_owned(),
             cpu: cpu.to_owned(),
-            features: FEATURES.to_owned(),
+            features: Target::of_cpu(cpu).features().to_owned(),
         }
+    }
+
+    pub fn target(&self) -> Target {
+        Target::of_triple(&self.triple).expect("jobs are made only for these targets")
     }
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Compiled {
     pub text: String,
+    /// In place of the text, for a target whose code is run as bytes.
+    pub object: Vec<u8>,
     pub cpu_time: Duration,
+}
+
+impl Compiled {
+    /// Writes it to `stem` with the extension that suits it.
+    pub fn write(&self, stem: &str) -> std::io::Result<()> {
+        match self.object[..] {
+            [] => std::fs::write(format!("{stem}.out"), &self.text),
+            _ => std::fs::write(format!("{stem}.hsaco"), &self.object),
+        }
+    }
 }
 
 pub enum Compiler {
@@ -101,12 +117,17 @@ pub fn line_at(ir: &str, origin: ferrocast_ir::Origin) -> &str {
 }
 
 fn compile_with_ferrocast(job: &Job, product: Product) -> Result<Compiled> {
+    let code = if job.target() == Target::Nvptx {
+        Emit::Assembly
+    } else {
+        Emit::Object
+    };
     let (level, emit) = match product {
         Product::Nothing => return time_reading(job),
         Product::LinkedIr => (Level::O0, Emit::LlvmIr),
         Product::OptimizedIr => (Level::O3, Emit::LlvmIr),
-        Product::PlainPtx => (Level::O0, Emit::Assembly),
-        Product::OptimizedPtx => (Level::O3, Emit::Assembly),
+        Product::PlainCode => (Level::O0, code),
+        Product::OptimizedCode => (Level::O3, code),
     };
     let sources: Vec<_> = (job.sources.iter())
         .map(|text| Source::new("input.ll", text.as_bytes()))
@@ -128,8 +149,13 @@ fn compile_with_ferrocast(job: &Job, product: Product) -> Result<Compiled> {
         None => anyhow!(error.message),
     })?;
     let cpu_time = start.elapsed();
+    let (text, object) = match emit {
+        Emit::Object => (String::new(), bytes),
+        _ => (String::from_utf8(bytes)?, Vec::new()),
+    };
     Ok(Compiled {
-        text: String::from_utf8(bytes)?,
+        text,
+        object,
         cpu_time,
     })
 }
@@ -145,6 +171,7 @@ fn time_reading(job: &Job) -> Result<Compiled> {
     drop(modules);
     Ok(Compiled {
         text: String::new(),
+        object: Vec::new(),
         cpu_time,
     })
 }

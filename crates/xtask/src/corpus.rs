@@ -1,4 +1,4 @@
-//! Real kernels on seeded buffers: our PTX against LLVM's, and both against the interpreter.
+//! Real kernels on seeded buffers: our code against LLVM's, and both against the interpreter.
 
 mod report;
 mod rounding;
@@ -9,10 +9,10 @@ use crate::compare::{defined, describe, first_difference};
 use crate::compiler::{self, Job, Product};
 use crate::differential::{Arguments, Tally};
 use crate::llvm::Llvm;
-use crate::machine::{self, Run, Workload};
+use crate::machine::{self, Code, Run, Workload};
 use crate::manifest::{self, Entry};
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use ferrocast_emulate::{ErrorKind, Function, Program};
+use ferrocast_emulate::ErrorKind;
 use ferrocast_interp::{Byte, Cause, Interpreter};
 use ferrocast_ir::{GlobalId, Module};
 use report::{Agreement, Report, Table};
@@ -24,12 +24,8 @@ const CANDIDATES: usize = 6;
 const KEPT: usize = 2;
 /// How many times LLVM's instructions our code may run before it counts as hanging.
 const STEP_ALLOWANCE: u64 = 100;
+const MOST_INTERPRETED: u64 = 80_000_000;
 const TIMED_LAUNCHES: u32 = 20;
-
-struct Code {
-    text: String,
-    program: Program,
-}
 
 /// One spelling of a file, with what each compiler made of it.
 struct Build {
@@ -47,7 +43,11 @@ struct Launch {
 }
 
 pub fn run(arguments: &Arguments, folder: &Path, tally: &mut Tally) -> Result<()> {
-    let mut entries = manifest::read(folder, arguments.libraries.as_deref())?;
+    let mut entries = manifest::read(
+        folder,
+        arguments.libraries.as_deref(),
+        arguments.selection.target,
+    )?;
     entries
         .iter_mut()
         .for_each(|entry| entry.name.insert_str(0, "corpus/"));
@@ -79,18 +79,10 @@ pub fn run(arguments: &Arguments, folder: &Path, tally: &mut Tally) -> Result<()
     Ok(())
 }
 
-impl Code {
-    fn new(text: String) -> Result<Self> {
-        let program = Program::parse(&text).map_err(|error| machine::located(&text, &error))?;
-        Ok(Self { text, program })
-    }
-
-    fn run(&self, subject: &Subject, workload: &Workload) -> Result<Run> {
-        match &subject.gpu {
-            Some(gpu) => gpu.run(&self.text, workload, TIMED_LAUNCHES),
-            None => machine::emulate(&self.program, workload)
-                .map_err(|error| machine::located(&self.text, &error)),
-        }
+fn run_code(code: &Code, subject: &Subject, workload: &Workload) -> Result<Run> {
+    match &subject.gpu {
+        Some(gpu) => gpu.run(&code.compiled.text, workload, TIMED_LAUNCHES),
+        None => code.emulate(workload).map_err(|error| code.locate(&error)),
     }
 }
 
@@ -105,7 +97,7 @@ fn check_file(
     let exact_job = twin.as_ref().unwrap_or(&entry.job);
     let mut builds = Vec::new();
     for job in twin.iter().chain([&entry.job]) {
-        let reference = match Code::new(llvm.compile(job, Product::OptimizedPtx)?.text) {
+        let reference = match Code::load(job.target(), llvm.compile(job, Product::OptimizedCode)?) {
             Ok(code) => code,
             Err(error) => {
                 report
@@ -117,8 +109,9 @@ fn check_file(
         builds.push(Build::new(job, reference, builds.is_empty(), subject)?);
     }
     let module = compiler::read(&llvm.compile(exact_job, Product::LinkedIr)?.text)?;
-    let reference = &builds[0].llvm.program;
-    for kernel in reference.kernels() {
+    let reference = &builds[0].llvm;
+    let kernels = reference.entries();
+    for kernel in &kernels {
         let mut launches =
             match find_launches(&module, reference, kernel, arguments.selection.seed)? {
                 Ok(launches) => launches,
@@ -158,7 +151,7 @@ fn check_file(
             was_interpreted,
         });
     }
-    if reference.kernels().next().is_none() {
+    if kernels.is_empty() {
         report.not_run.push("it has no kernel".to_owned());
     }
     Ok(report)
@@ -167,8 +160,8 @@ fn check_file(
 /// Launches on which LLVM's code stores something and the IR is defined, or why there are none.
 fn find_launches(
     module: &Module,
-    program: &Program,
-    entry: &Function,
+    code: &Code,
+    entry: &machine::Entry,
     seed: u64,
 ) -> Result<Result<Vec<Launch>, String>> {
     let kernel = module
@@ -177,7 +170,7 @@ fn find_launches(
     let (mut candidates, mut obstacle) = (Vec::new(), None);
     for attempt in 0..ATTEMPTS {
         let mut workload = workloads::guess(module, kernel, entry, seed, attempt)?;
-        match machine::emulate(program, &workload) {
+        match code.emulate(&workload) {
             Ok(run)
                 if run
                     .buffers
@@ -186,6 +179,9 @@ fn find_launches(
                     .all(|(after, before)| *after == before.bytes) =>
             {
                 obstacle = Some("it stores nothing".to_owned());
+            }
+            Ok(run) if code.has_race(&workload, &run) => {
+                obstacle = Some("it has a race".to_owned())
             }
             Ok(run) => {
                 workload.most_steps = run.cost;
@@ -225,8 +221,14 @@ fn meaning(
     kernel: GlobalId,
     workload: &Workload,
 ) -> Result<Option<Vec<Vec<Byte>>>> {
+    // On AMD's chips a step is a whole wave's.
+    let lanes = if module.triple.starts_with("amdgcn") {
+        workload.wave_size.into()
+    } else {
+        1
+    };
     let workload = Workload {
-        most_steps: 20 * workload.most_steps,
+        most_steps: (20 * lanes * workload.most_steps).min(MOST_INTERPRETED),
         ..workload.clone()
     };
     let mut interpreter = Interpreter::new(module)?;
@@ -245,26 +247,24 @@ impl Build {
             sources: job.sources.iter().map(own).collect(),
             ..job.clone()
         };
-        let mut compile = |job, product| Code::new(subject.compiler.compile(job, product)?.text);
-        let plain = compile(&whole, Product::PlainPtx).context("-O0")?;
+        let mut compile =
+            |job: &Job, product| Code::load(job.target(), subject.compiler.compile(job, product)?);
+        let plain = compile(&whole, Product::PlainCode).context("-O0")?;
         Ok(Self {
             llvm,
             plain,
-            optimized: compile(job, Product::OptimizedPtx).context("-O3")?,
+            optimized: compile(job, Product::OptimizedCode).context("-O3")?,
             is_exact,
         })
     }
 
     /// Gives the cost of our optimized code and of LLVM's.
     fn check(&self, subject: &Subject, launch: &Launch) -> Result<[u64; 2]> {
-        let reference = self
-            .llvm
-            .run(subject, &launch.workload)
-            .context("LLVM's code")?;
+        let reference = run_code(&self.llvm, subject, &launch.workload).context("LLVM's code")?;
         self.compare(launch, &reference, &reference)
             .context("LLVM's code")?;
         let check = |code: &Code| {
-            let run = code.run(subject, &launch.workload)?;
+            let run = run_code(code, subject, &launch.workload)?;
             self.compare(launch, &reference, &run).map(|()| run.cost)
         };
         check(&self.plain).context("-O0")?;
@@ -311,8 +311,8 @@ impl Build {
             (&self.plain, "O0"),
             (&self.optimized, "O3"),
         ] {
-            std::fs::write(format!("{stem}.{whose}.ptx"), &code.text)?;
+            code.compiled.write(&format!("{stem}.{whose}"))?;
         }
-        Ok(format!("{stem}.*.ptx"))
+        Ok(format!("{stem}.*"))
     }
 }

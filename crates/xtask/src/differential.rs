@@ -6,6 +6,7 @@ use crate::generated::{Kernel, Selection};
 use crate::llvm::Llvm;
 use crate::machine::Gpu;
 use crate::parallel::Threads;
+use crate::target::Target;
 use crate::{corpus, functions, shrink};
 use anyhow::{Context, Result, anyhow, ensure};
 use ferrocast_ir::GlobalId;
@@ -15,8 +16,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    #[arg(long, value_parser = ["nvptx"], default_value = "nvptx")]
-    target: String,
     #[command(flatten)]
     pub selection: Selection,
     /// Takes one in this many of the operation matrix and of the rules' instances
@@ -109,8 +108,12 @@ impl Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<bool> {
-    let mut selection = arguments.selection.clone();
+    let mut selection = arguments.selection.clone().with_cpus()?;
     if arguments.device {
+        ensure!(
+            selection.target == Target::Nvptx,
+            "`--device` runs only PTX"
+        );
         let gpu = Gpu::open()?;
         selection.cpus.retain(|cpu| gpu.runs(cpu));
         ensure!(
@@ -147,6 +150,10 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         |(index, outcome)| tally.count(&kernels[index].name, outcome),
     );
     if let Some(folder) = &arguments.functions {
+        ensure!(
+            selection.target == Target::Nvptx,
+            "`--functions` is only for PTX"
+        );
         check_functions(folder, &selection, &keeper, &mut tally)?;
     }
     if let Some(folder) = &arguments.corpus {
@@ -249,8 +256,8 @@ impl Keeper<'_> {
         let path = self.arguments.failures.join(format!("{stem:.200}.ll"));
         let mut write = || -> Result<()> {
             std::fs::create_dir_all(&self.arguments.failures)?;
-            if let Ok(text) = trial.compile(subject, failure.stage) {
-                std::fs::write(path.with_extension("out"), text)?;
+            if let Ok(compiled) = trial.compile(subject, failure.stage) {
+                compiled.write(&path.with_extension("").to_string_lossy())?;
             }
             Ok(std::fs::write(
                 &path,
@@ -272,6 +279,7 @@ mod tests {
     fn assert_all_pass(pattern: &str) {
         let cpus = ["sm_52", "sm_80", "sm_90"].map(String::from).to_vec();
         let kernels = Selection {
+            target: Target::Nvptx,
             seed: 7,
             count: 200,
             instances: 10,

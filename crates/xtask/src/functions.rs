@@ -225,8 +225,8 @@ pub fn trial(module: &Module, function: GlobalId, seed: u64, cpu: &str) -> Optio
 /// PTX may refuse a function, as it does one that calls `llvm.sin`, or compute it inexactly.
 pub fn check(trial: &Trial, subject: &mut Subject) -> Result<(), Failure> {
     trial.check_stage(subject, Stage::OptimizedIr)?;
-    match trial.check_stage(subject, Stage::PlainPtx) {
+    match trial.check_stage(subject, Stage::PlainCode) {
         Err(failure) if failure.is_refusal() => Ok(()),
-        outcome => outcome.and_then(|()| trial.check_stage(subject, Stage::OptimizedPtx)),
+        outcome => outcome.and_then(|()| trial.check_stage(subject, Stage::OptimizedCode)),
     }
 }

@@ -4,6 +4,7 @@
 mod library;
 
 use crate::compiler::{Compiled, Job, Product};
+use crate::target::Target;
 use anyhow::{Context, Result, anyhow, bail};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{BufRead, BufReader, Write};
@@ -63,7 +64,7 @@ impl Llvm {
     fn ask(&mut self, job: &Job, product: Product) -> Result<String> {
         let is_layout = |line: &&str| line.starts_with("target datalayout");
         let layout = job.sources[0].lines().find(is_layout).unwrap_or_default();
-        let short_pointers = layout.contains("p3:32");
+        let short_pointers = job.target() == Target::Nvptx && layout.contains("p3:32");
         let slot = &mut self.servers[usize::from(short_pointers)];
         let mut server = slot
             .take()

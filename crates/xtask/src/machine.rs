@@ -1,14 +1,13 @@
 //! The three things that can run a kernel: the interpreter, the emulator and a GPU.
 
+mod code;
 mod cuda;
 
+pub use code::{Code, Entry};
 pub use cuda::Gpu;
 
-use anyhow::{Result, anyhow};
-use ferrocast_emulate::{Device, Error, Launch, Program};
 use ferrocast_interp::{Byte, Datum, Grid, Interpreter, Scalar, Stop};
-use ferrocast_ir::{AttributeKind, GlobalId, Module, Slot};
-use ferrocast_target::nvptx;
+use ferrocast_ir::{AttributeKind, GlobalId, Module, Slot, Type};
 
 /// The alignment that the CUDA driver gives to a buffer.
 const BUFFER_ALIGN: u64 = 256;
@@ -21,6 +20,8 @@ pub struct Workload {
     pub buffers: Vec<Buffer>,
     pub arguments: Vec<Argument>,
     pub most_steps: u64,
+    /// For the interpreter, on AMD's chips.
+    pub wave_size: u32,
 }
 
 #[derive(Clone)]
@@ -28,6 +29,8 @@ pub struct Buffer {
     pub bytes: Vec<u8>,
     /// The address space of the pointer to it.
     pub space: u32,
+    /// Whether a kernel is given it as an image of four floats a pixel.
+    pub is_image: bool,
 }
 
 /// The bytes of a parameter, or of what a `byval` parameter points to.
@@ -62,7 +65,7 @@ impl Argument {
     }
 }
 
-/// What a run of PTX left behind.
+/// What a run of compiled code left behind.
 pub struct Run {
     pub buffers: Vec<Vec<u8>>,
     pub printed: Vec<Vec<String>>,
@@ -70,50 +73,14 @@ pub struct Run {
     pub cost: u64,
 }
 
-pub fn emulate(program: &Program, workload: &Workload) -> Result<Run, Error> {
-    let mut device = Device::new(program);
-    let allocate = |buffer: &Buffer| match buffer.space {
-        nvptx::CONSTANT => device.allocate_constant(&buffer.bytes),
-        _ => device.allocate(&buffer.bytes),
+/// What a parameter points to, if the launch passes that in place of the pointer.
+pub fn passed_in_memory(module: &Module, kernel: GlobalId, index: usize) -> Option<Type> {
+    let pointee = |kind| {
+        module
+            .attributes
+            .ty(module[kernel].attributes, Slot::Param(index), kind)
     };
-    let addresses: Vec<u64> = workload.buffers.iter().map(allocate).collect();
-    let resolve =
-        |argument: &Argument| argument.resolved(&addresses, program.dynamic_shared_address());
-    let arguments: Vec<_> = workload.arguments.iter().map(resolve).collect();
-    let launch = Launch {
-        grid: workload.grid.blocks,
-        block: workload.grid.threads,
-        dynamic_shared: workload.grid.dynamic_shared,
-        most_steps: workload.most_steps,
-    };
-    let cost = device.launch(&workload.kernel, &launch, &arguments)?;
-    let read = |(buffer, address): (&Buffer, u64)| match buffer.space {
-        nvptx::CONSTANT => Some(buffer.bytes.clone()),
-        _ => device.read(address, buffer.bytes.len()).map(<[u8]>::to_vec),
-    };
-    let buffers = workload
-        .buffers
-        .iter()
-        .zip(addresses)
-        .map(read)
-        .collect::<Option<_>>();
-    Ok(Run {
-        buffers: buffers.expect("buffers are never freed"),
-        printed: device.printed().to_vec(),
-        cost,
-    })
-}
-
-/// An error of the emulator, with the line of `ptx` that it speaks of.
-pub fn located(ptx: &str, error: &Error) -> anyhow::Error {
-    match error
-        .line
-        .checked_sub(1)
-        .and_then(|index| ptx.lines().nth(index as usize))
-    {
-        Some(line) => anyhow!("{error}, in `{}`", line.trim()),
-        None => anyhow!("{error}"),
-    }
+    pointee(AttributeKind::ByVal).or(pointee(AttributeKind::ByRef))
 }
 
 /// Launches `kernel`, and gives what the IR says of each buffer afterwards.
@@ -139,11 +106,7 @@ pub fn interpret(
     let mut arguments = Vec::new();
     for (index, (&ty, argument)) in parameters.iter().zip(&workload.arguments).enumerate() {
         let bytes = argument.resolved(&addresses, interpreter.dynamic_shared().low() as u64);
-        let is_copied = module.attributes.has(
-            module[kernel].attributes,
-            Slot::Param(index),
-            AttributeKind::ByVal,
-        );
+        let is_copied = passed_in_memory(module, kernel, index).is_some();
         arguments.push(match (module.types.space(ty), &argument.pointers[..]) {
             (Some(space), _) if is_copied => {
                 Datum::scalar(ty, interpreter.allocate(space, &bytes, BUFFER_ALIGN)?)
@@ -153,6 +116,7 @@ pub fn interpret(
         });
     }
     interpreter.steps_left = workload.most_steps;
+    interpreter.wave_size = workload.wave_size;
     interpreter.launch(kernel, workload.grid, &arguments)?;
     Ok(pointers
         .iter()

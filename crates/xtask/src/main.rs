@@ -21,6 +21,7 @@ mod peepholes;
 mod prove;
 mod random;
 mod shrink;
+mod target;
 mod types;
 mod validate;
 

@@ -1,6 +1,7 @@
 //! A corpus: a folder of real IR, with a `MANIFEST.tsv` that says how to compile each file.
 
 use crate::compiler::Job;
+use crate::target::Target;
 use anyhow::{Context, Result};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -35,15 +36,15 @@ pub fn rows(folder: &Path) -> Result<Vec<Row>> {
     Ok(lines.map(row).collect())
 }
 
-/// The files for NVPTX. Libraries are in `libraries`, or else in a folder of that name beside the
+/// The files for a target. Libraries are in `libraries`, or else in a folder of that name beside the
 /// corpus.
-pub fn read(folder: &Path, libraries: Option<&Path>) -> Result<Vec<Entry>> {
+pub fn read(folder: &Path, libraries: Option<&Path>, target: Target) -> Result<Vec<Entry>> {
     let libraries: PathBuf = libraries.map_or_else(|| folder.join("../libraries"), Path::to_owned);
     let read = |path: &str| read_file(folder, path);
     let mut entries = Vec::new();
     for row in rows(folder)? {
         let field = |title| row.field(title);
-        if !field("triple")?.starts_with("nvptx") {
+        if Target::of_triple(field("triple")?) != Some(target) {
             continue;
         }
         let paths = [field("path")?]

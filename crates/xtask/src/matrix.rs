@@ -4,6 +4,7 @@
 //! since each takes another path through a compiler. Its threads try all pairs of edge values and
 //! then random ones.
 
+mod amdgcn;
 mod arithmetic;
 mod movement;
 mod nvvm;
@@ -11,6 +12,7 @@ mod rarities;
 
 use crate::case::Case;
 use crate::compiler::TRIPLE;
+use crate::target::Target;
 use crate::types::{FLOATS, INTEGERS, LANE_COUNTS, Lane, Ty, pick};
 use fastrand::Rng;
 
@@ -210,7 +212,7 @@ pub fn observe(ty: Ty, name: &str, offset: &mut usize, rng: &mut Rng) -> String 
     code
 }
 
-pub fn probes() -> Vec<Probe> {
+pub fn probes(target: Target, is_uniform: bool) -> Vec<Probe> {
     let mut probes = Vec::new();
     let row = |lanes| {
         INTEGERS
@@ -222,7 +224,14 @@ pub fn probes() -> Vec<Probe> {
         arithmetic::add(&mut probes, ty);
         movement::add(&mut probes, ty);
     }
-    nvvm::add(&mut probes);
+    match target {
+        Target::Nvptx => nvvm::add(&mut probes),
+        Target::Amdgpu => amdgcn::add(&mut probes, is_uniform),
+    }
     rarities::add(&mut probes);
+    if target == Target::Amdgpu {
+        // A kernel's arguments are in constant memory there.
+        probes.retain(|probe| !probe.name.starts_with("kernel-byval-written"));
+    }
     probes
 }

@@ -15,6 +15,7 @@ mod patterns;
 
 use crate::case::Case;
 use crate::compiler::TRIPLE;
+use crate::target::Target;
 use crate::types::{FLOATS, INTEGERS, LANE_COUNTS, Lane, Ty, pick};
 use anyhow::Result;
 pub use assembly::with_assembly;
@@ -58,6 +59,10 @@ const STATEMENTS: [(Statement, usize, u32); 19] = [
 ];
 
 struct Style {
+    target: Target,
+    wave_size: u32,
+    /// Whether each thread is a workgroup of its own.
+    is_scalar: bool,
     types: Vec<Ty>,
     statements: Vec<Statement>,
     /// Constants that recur, cut to whatever width is needed.
@@ -69,7 +74,9 @@ struct Style {
 }
 
 impl Style {
-    fn new(rng: &mut Rng) -> Self {
+    fn new(rng: &mut Rng, cpu: &str) -> Self {
+        let target = Target::of_cpu(cpu);
+        let is_scalar = target.has_scalar_unit() && rng.u32(..4) == 0;
         let (has_floats, has_vectors) = (rng.u32(..5) < 2, rng.u32(..3) == 0);
         let mut types = vec![Ty::I32];
         for _ in 0..rng.u32(1..4) {
@@ -91,6 +98,9 @@ impl Style {
         }
         let present = STATEMENTS.iter().filter(|entry| rng.u32(..100) < entry.2);
         Self {
+            target,
+            wave_size: crate::target::wave_size(cpu),
+            is_scalar,
             types,
             statements: present
                 .flat_map(|&(statement, weight, _)| vec![statement; weight])
@@ -107,7 +117,7 @@ impl Style {
 pub fn case(seed: u64, number: usize, cpu: &str) -> Result<Case> {
     let mut rng =
         Rng::with_seed(Rng::with_seed(seed).u64(..) ^ Rng::with_seed(!(number as u64)).u64(..));
-    let style = Style::new(&mut rng);
+    let style = Style::new(&mut rng, cpu);
     let inputs = (0..THREADS).map(|_| record(&mut rng, &style)).collect();
     let mut ir = format!("target triple = \"{TRIPLE}\"\n");
     if rng.u32(..4) == 0 {
@@ -133,7 +143,8 @@ pub fn case(seed: u64, number: usize, cpu: &str) -> Result<Case> {
         cpu: cpu.to_owned(),
         inputs,
         output_size: builder.output_size,
-    };
+    }
+    .ported(builder.style.is_scalar);
     case.ir = without_flags_at(&case.ir, case.broken_flags()?);
     Ok(case)
 }
@@ -184,7 +195,7 @@ impl Builder {
             pick(&mut self.rng, &["", " noalias"]),
         );
         self.begin_function(space);
-        self.function.is_uniform = self.chance(25);
+        self.function.is_uniform = self.chance(25) && !self.style.is_scalar;
         self.line(format!(
             "%in = getelementptr inbounds [{REGION} x i8], {pointer} %inputs, i32 %thread"
         ));

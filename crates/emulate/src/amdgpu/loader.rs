@@ -281,6 +281,10 @@ impl CodeObject {
 }
 
 impl Kernel {
+    pub fn wave_size(&self) -> u32 {
+        if self.descriptor.is_wave32() { 32 } else { 64 }
+    }
+
     /// The LDS address at which a launch's dynamic part starts.
     pub fn dynamic_shared_address(&self) -> u64 {
         self.descriptor.lds_size.into()

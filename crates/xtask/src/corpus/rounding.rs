@@ -4,6 +4,7 @@
 //! with those permissions taken away, and as written, where floats may be a little apart.
 
 use crate::compiler::Job;
+use crate::target::Target;
 
 const PERMISSIONS: [&str; 6] = ["contract", "reassoc", "arcp", "afn", "nsz", "fast"];
 
@@ -17,7 +18,11 @@ pub fn exact_twin(job: &Job) -> Option<Job> {
             .split(' ')
             .filter(|word| !PERMISSIONS.contains(word))
             .collect();
-        words.join(" ").replace("@llvm.fmuladd.", "@llvm.fma.")
+        let line = words.join(" ").replace("@llvm.fmuladd.", "@llvm.fma.");
+        match job.target() {
+            Target::Nvptx => line,
+            _ => line.replace(", !fpmath ", ", !ignored.fpmath "),
+        }
     };
     let sources: Vec<String> = job
         .sources

@@ -2,18 +2,18 @@
 //!
 //! Most guesses run out of bounds or do nothing. The caller tries them and keeps those that work.
 
-use crate::machine::{Argument, Buffer, Pointee, Workload};
+use crate::machine::{Argument, Buffer, Entry, Pointee, Workload, passed_in_memory};
 use crate::types::{Lane, pick};
 use anyhow::{Context, Result, bail};
 use fastrand::Rng;
-use ferrocast_emulate::Function;
+
 use ferrocast_interp::Grid;
-use ferrocast_ir::{AttributeKind, FloatFormat, GlobalId, Module, Slot, Type};
+use ferrocast_ir::{FloatFormat, GlobalId, Module, Type};
 use ferrocast_target::nvptx;
 
 const BUFFER_SIZE: usize = 1 << 18;
 const CONSTANT_BUFFER_SIZE: usize = 1 << 14;
-const DYNAMIC_SHARED: u32 = 128 << 10;
+
 const SHARED_ARGUMENT_SIZE: u64 = 8 << 10;
 const MOST_STEPS: u64 = 4_000_000;
 
@@ -109,7 +109,11 @@ impl Guess<'_> {
         let bytes = self
             .usual_or(self.filling, &FILLINGS)
             .bytes(&mut self.rng, size);
-        self.buffers.push(Buffer { bytes, space });
+        self.buffers.push(Buffer {
+            bytes,
+            space,
+            is_image: false,
+        });
         Pointee::Buffer(self.buffers.len() - 1)
     }
 
@@ -154,10 +158,8 @@ impl Guess<'_> {
         Ok(argument)
     }
 
-    fn block_shape(&mut self, entry: &Function) -> [u32; 3] {
-        let limit = entry
-            .most_threads
-            .map_or(1024, |shape| shape.iter().product());
+    fn block_shape(&mut self, entry: &Entry) -> [u32; 3] {
+        let limit = entry.most_threads;
         let shapes = [
             [64, 1, 1],
             [128, 1, 1],
@@ -182,7 +184,7 @@ impl Guess<'_> {
 pub fn guess(
     module: &Module,
     kernel: GlobalId,
-    entry: &Function,
+    entry: &Entry,
     seed: u64,
     attempt: usize,
 ) -> Result<Workload> {
@@ -208,17 +210,21 @@ pub fn guess(
         .context("no function")?;
     let mut arguments = Vec::new();
     for (index, &ty) in parameters.iter().enumerate() {
-        let copied =
-            module
-                .attributes
-                .ty(global.attributes, Slot::Param(index), AttributeKind::ByVal);
-        arguments.push(guess.argument(copied.unwrap_or(ty))?);
+        arguments.push(guess.argument(passed_in_memory(module, kernel, index).unwrap_or(ty))?);
+        if let Some(buffer) = guess
+            .buffers
+            .last_mut()
+            .filter(|_| entry.images.contains(&index))
+        {
+            buffer.bytes = FILLINGS[0].bytes(&mut guess.rng, BUFFER_SIZE);
+            buffer.is_image = true;
+        }
     }
     let blocks = [guess.rng.u32(1..3), 1, 1];
     let grid = Grid {
         blocks,
         threads: guess.block_shape(entry),
-        dynamic_shared: DYNAMIC_SHARED,
+        dynamic_shared: entry.shared_room,
     };
     Ok(Workload {
         kernel: entry.name.clone(),
@@ -226,5 +232,6 @@ pub fn guess(
         buffers: guess.buffers,
         arguments,
         most_steps: MOST_STEPS,
+        wave_size: entry.wave_size,
     })
 }

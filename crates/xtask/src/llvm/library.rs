@@ -2,11 +2,13 @@
 #![allow(unsafe_code, reason = "calls into a C library")]
 
 use crate::compiler::{Compiled, Job, Product};
+use crate::target::Target;
 use anyhow::{Context, Result, bail, ensure};
 use cpu_time::ThreadTime;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::io::Write;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::ptr::{null, null_mut};
 
 pub const VARIABLE: &str = "FERROCAST_LIBLLVM";
@@ -16,6 +18,7 @@ const LINK_ONCE_ODR_LINKAGE: c_int = 3;
 const INTERNAL_LINKAGE: c_int = 8;
 const AGGRESSIVE_CODE: c_int = 3;
 const ASSEMBLY_FILE: c_int = 0;
+const OBJECT_FILE: c_int = 1;
 
 type Handle = *mut c_void;
 type Text = *const c_char;
@@ -51,6 +54,33 @@ fn text_of(text: Text) -> String {
         .into_owned()
 }
 
+/// LLVM writes a relocatable object, which only its linker makes loadable.
+fn link_code_object(object: &[u8]) -> Result<Vec<u8>> {
+    let start = |name: &str| {
+        let mut command = Command::new(name);
+        command.args(["-shared", "--threads=1", "/dev/stdin", "-o", "-"]);
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+    };
+    let linker = start(&format!("ld.lld-{VERSION}")).or_else(|_| start("ld.lld"));
+    let mut linker = linker.context("`ld.lld` is not on PATH")?;
+    linker
+        .stdin
+        .take()
+        .expect("it is piped")
+        .write_all(object)?;
+    let output = linker.wait_with_output()?;
+    ensure!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    Ok(output.stdout)
+}
+
 pub struct Library(libloading::Library);
 
 impl Library {
@@ -64,6 +94,11 @@ impl Library {
         call!(this, LLVMInitializeNVPTXTarget());
         call!(this, LLVMInitializeNVPTXTargetMC());
         call!(this, LLVMInitializeNVPTXAsmPrinter());
+        call!(this, LLVMInitializeAMDGPUTargetInfo());
+        call!(this, LLVMInitializeAMDGPUTarget());
+        call!(this, LLVMInitializeAMDGPUTargetMC());
+        call!(this, LLVMInitializeAMDGPUAsmPrinter());
+        call!(this, LLVMInitializeAMDGPUAsmParser());
         if short_pointers {
             let words = [c"llvm".as_ptr(), c"-nvptx-short-ptr".as_ptr()];
             call!(this, LLVMParseCommandLineOptions(2 => c_int, words.as_ptr() => *const Text, null() => Text));
@@ -81,21 +116,25 @@ impl Library {
         let context = call!(self, LLVMContextCreate() -> Handle);
         let text = if product == Product::Nothing {
             let read = |source: &String| self.read_text(context, source).map(drop);
-            job.sources
-                .iter()
-                .try_for_each(read)
-                .map(|()| String::new())
+            job.sources.iter().try_for_each(read).map(|()| Vec::new())
         } else {
             let machine = self.machine(job, product)?;
             let module = self.link(context, machine, job, &libraries);
-            let text = module.and_then(|module| self.finish(module, machine, product));
+            let text =
+                module.and_then(|module| self.finish(module, machine, job.target(), product));
             call!(self, LLVMDisposeTargetMachine(machine => Handle));
             text
         };
         let cpu_time = start.elapsed();
         call!(self, LLVMContextDispose(context => Handle));
+        let is_code = matches!(product, Product::PlainCode | Product::OptimizedCode);
+        let (text, object) = match job.target() {
+            Target::Amdgpu if is_code => (String::new(), link_code_object(&text?)?),
+            _ => (String::from_utf8(text?)?, Vec::new()),
+        };
         Ok(Compiled {
-            text: text?,
+            text,
+            object,
             cpu_time,
         })
     }
@@ -104,8 +143,9 @@ impl Library {
         let [triple, cpu, features] =
             [&job.triple, &job.cpu, &job.features].map(|text| CString::new(&**text));
         let (triple, cpu, features) = (triple?, cpu?, features?);
-        let target = call!(self, LLVMGetTargetFromName(c"nvptx64".as_ptr() => Text) -> Handle);
-        let level = if product == Product::PlainPtx {
+        let name = CString::new(job.triple.split('-').next().unwrap_or_default())?;
+        let target = call!(self, LLVMGetTargetFromName(name.as_ptr() => Text) -> Handle);
+        let level = if product == Product::PlainCode {
             0
         } else {
             AGGRESSIVE_CODE
@@ -203,10 +243,17 @@ impl Library {
         Ok(module)
     }
 
-    fn finish(&self, module: Handle, machine: Handle, product: Product) -> Result<String> {
+    fn finish(
+        &self,
+        module: Handle,
+        machine: Handle,
+        target: Target,
+        product: Product,
+    ) -> Result<Vec<u8>> {
         let passes = match product {
-            Product::OptimizedIr | Product::OptimizedPtx => c"default<O3>",
-            _ => c"verify,nvvm-reflect",
+            Product::OptimizedIr | Product::OptimizedCode => c"default<O3>",
+            _ if target == Target::Nvptx => c"verify,nvvm-reflect",
+            _ => c"verify",
         };
         let options = call!(self, LLVMCreatePassBuilderOptions() -> Handle);
         call!(self, LLVMPassBuilderOptionsSetSLPVectorization(options => Handle, 1 => c_int));
@@ -223,19 +270,26 @@ impl Library {
             let printed = call!(self, LLVMPrintModuleToString(module => Handle) -> Text);
             let text = text_of(printed);
             call!(self, LLVMDisposeMessage(printed => Text));
-            return Ok(text);
+            return Ok(text.into_bytes());
         }
         let (mut buffer, mut message) = (null_mut(), null());
+        let kind = if target == Target::Nvptx {
+            ASSEMBLY_FILE
+        } else {
+            OBJECT_FILE
+        };
         let failed = call!(self, LLVMTargetMachineEmitToMemoryBuffer(
-            machine => Handle, module => Handle, ASSEMBLY_FILE => c_int,
+            machine => Handle, module => Handle, kind => c_int,
             &mut message => *mut Text, &mut buffer => *mut Handle
         ) -> c_int);
         if failed != 0 {
             bail!(text_of(message));
         }
-        // LLVM ends a buffer that it fills with a zero.
-        let text = text_of(call!(self, LLVMGetBufferStart(buffer => Handle) -> Text));
+        let start = call!(self, LLVMGetBufferStart(buffer => Handle) -> *const u8);
+        let size = call!(self, LLVMGetBufferSize(buffer => Handle) -> usize);
+        // SAFETY: these are the bounds of a buffer that is still alive.
+        let bytes = unsafe { std::slice::from_raw_parts(start, size) }.to_vec();
         call!(self, LLVMDisposeMemoryBuffer(buffer => Handle));
-        Ok(text)
+        Ok(bytes)
     }
 }

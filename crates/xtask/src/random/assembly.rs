@@ -1,13 +1,14 @@
 //! Inline assembly that updates its operands in place.
 //!
 //! The interpreter runs no assembly, so a kernel calls functions that compute the same. The calls
-//! become assembly just before they are compiled to PTX.
+//! become assembly just before they are compiled.
 
 use super::builder::{Builder, Holds};
+use crate::target::Target;
 use crate::types::Ty;
 
-/// A function's name, its definition, and the assembly that it stands for.
-const STAND_INS: [(&str, &str, &str); 2] = [
+/// A function's name, its definition, and the assembly that it stands for in PTX and on AMD's chips.
+const STAND_INS: [(&str, &str, [&str; 2]); 2] = [
     (
         "@assembly.one(",
         "define internal i32 @assembly.one(i32 %a, i32 %c) {
@@ -16,7 +17,10 @@ const STAND_INS: [(&str, &str, &str); 2] = [
   ret i32 %result
 }
 ",
-        r#"asm "xor.b32 $0, $0, 21; sub.s32 $0, $0, $2;", "=&r,0,r"("#,
+        [
+            r#"asm "xor.b32 $0, $0, 21; sub.s32 $0, $0, $2;", "=&r,0,r"("#,
+            r#"asm "v_xor_b32 $0, 21, $0\0Av_sub_u32 $0, $0, $2", "=&v,0,v"("#,
+        ],
     ),
     (
         "@assembly.two(",
@@ -29,7 +33,10 @@ const STAND_INS: [(&str, &str, &str); 2] = [
   ret { i32, i32 } %result
 }
 ",
-        r#"asm sideeffect "add.s32 $0, $0, 7; xor.b32 $1, $1, $0; sub.s32 $1, $1, $4;", "=&r,=&r,1,0,r"("#,
+        [
+            r#"asm sideeffect "add.s32 $0, $0, 7; xor.b32 $1, $1, $0; sub.s32 $1, $1, $4;", "=&r,=&r,1,0,r"("#,
+            r#"asm sideeffect "v_add_u32 $0, 7, $0\0Av_xor_b32 $1, $1, $0\0Av_sub_u32 $1, $1, $4", "=&v,=&v,1,0,v"("#,
+        ],
     ),
 ];
 
@@ -39,9 +46,12 @@ pub fn stand_ins(ir: &str) -> String {
     called.map(|stand_in| stand_in.1).collect()
 }
 
-pub fn with_assembly(ir: &str) -> String {
+pub fn with_assembly(ir: &str, cpu: &str) -> String {
+    let spelling = usize::from(Target::of_cpu(cpu) == Target::Amdgpu);
     let replace = |line: &str| match STAND_INS.iter().find(|stand_in| line.contains(stand_in.0)) {
-        Some((name, _, assembly)) if !line.starts_with("define") => line.replace(name, assembly),
+        Some((name, _, assembly)) if !line.starts_with("define") => {
+            line.replace(name, assembly[spelling])
+        }
         _ => line.to_owned(),
     };
     ir.split_inclusive('\n').map(replace).collect()

@@ -2,6 +2,7 @@
 
 use super::THREADS;
 use super::builder::Builder;
+use crate::target::Target;
 use crate::types::{Ty, pick};
 
 const MEMBERS: u32 = (1 << THREADS) - 1;
@@ -13,6 +14,7 @@ impl Builder {
         }
         let value = self.operand(Ty::I32, 1);
         let result = match self.rng.u32(..6) {
+            0..4 if self.style.target == Target::Amdgpu => self.cross_wave(&value),
             0..3 => {
                 let mode = pick(&mut self.rng, &["up", "down", "bfly", "idx"]);
                 let (lane, clamp) = (
@@ -40,8 +42,49 @@ impl Builder {
         self.add_value(Ty::I32, result, None);
     }
 
+    fn cross_wave(&mut self, value: &str) -> String {
+        let call = match self.rng.u32(..6) {
+            0 => format!("readfirstlane.i32(i32 {value})"),
+            1 => format!("readlane.i32(i32 {value}, i32 {})", self.rng.u32(..THREADS)),
+            2 => {
+                let lane = self.index(THREADS);
+                let address = self.emit(format!("shl i32 {lane}, 2"));
+                format!("ds.bpermute(i32 {address}, i32 {value})")
+            }
+            3 => format!(
+                "ds.swizzle(i32 {value}, i32 {})",
+                self.rng.u32(..THREADS) << 10 | 31
+            ),
+            4 => {
+                let (old, zeroes) = (self.operand(Ty::I32, 0), self.rng.bool());
+                let (control, banks) = (
+                    pick(&mut self.rng, &[0x4e, 0xb1, 0x111, 0x112, 0x141]),
+                    pick(&mut self.rng, &[15, 15, 2]),
+                );
+                format!(
+                    "update.dpp.i32(i32 {old}, i32 {value}, i32 {control}, i32 15, i32 {banks}, i1 {zeroes})"
+                )
+            }
+            _ => {
+                let (vote, mask) = (
+                    self.operand(Ty::BOOL, 1),
+                    Ty::I32.of_int(self.style.wave_size),
+                );
+                let votes = self.emit(format!("call {mask} @llvm.amdgcn.ballot.{mask}(i1 {vote})"));
+                let cast = if mask == Ty::I32 { "bitcast" } else { "trunc" };
+                return self.emit(format!("{cast} {mask} {votes} to i32"));
+            }
+        };
+        self.emit(format!("call i32 @llvm.amdgcn.{call}"))
+    }
+
     fn exchange_through_memory(&mut self, value: &str) -> String {
-        let barrier = "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)";
+        let barrier = match self.style.target {
+            Target::Nvptx => "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)",
+            Target::Amdgpu => {
+                "fence syncscope(\"workgroup\") release\n  call void @llvm.amdgcn.s.barrier()\n  fence syncscope(\"workgroup\") acquire"
+            }
+        };
         let mailbox = |this: &mut Self, index: &str| {
             this.emit(format!(
                 "getelementptr i32, ptr addrspace(3) @mailboxes, i32 {index}"

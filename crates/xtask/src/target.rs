@@ -1,0 +1,76 @@
+//! The targets whose code is run, and how a generated kernel is spelled for each.
+//!
+//! Kernels are generated as NVPTX spells them, since that has the fewest rules, and ported line by
+//! line.
+
+mod amdgpu;
+
+use ferrocast_target::Arch;
+
+#[derive(clap::ValueEnum, Clone, Copy, PartialEq, Eq)]
+pub enum Target {
+    Nvptx,
+    Amdgpu,
+}
+
+impl Target {
+    pub fn of_cpu(cpu: &str) -> Self {
+        if cpu.starts_with("gfx") {
+            Self::Amdgpu
+        } else {
+            Self::Nvptx
+        }
+    }
+
+    pub fn of_triple(triple: &str) -> Option<Self> {
+        match Arch::of_triple(triple) {
+            Arch::Nvptx => Some(Self::Nvptx),
+            Arch::Amdgpu => Some(Self::Amdgpu),
+            _ => None,
+        }
+    }
+
+    pub fn triple(self) -> &'static str {
+        match self {
+            Self::Nvptx => crate::compiler::TRIPLE,
+            Self::Amdgpu => "amdgcn-amd-amdhsa",
+        }
+    }
+
+    pub fn features(self) -> &'static str {
+        match self {
+            Self::Nvptx => "+ptx88",
+            Self::Amdgpu => "",
+        }
+    }
+
+    pub fn usual_cpus(self) -> &'static [&'static str] {
+        match self {
+            Self::Nvptx => &["sm_52", "sm_75", "sm_80", "sm_90"],
+            Self::Amdgpu => &["gfx900", "gfx942", "gfx1100"],
+        }
+    }
+
+    /// Whether code differs when all threads of a wave agree on a value.
+    pub fn has_scalar_unit(self) -> bool {
+        self == Self::Amdgpu
+    }
+
+    /// With `is_uniform`, each thread is a workgroup of its own, so that no value is divergent.
+    pub fn port(self, ir: String, is_uniform: bool) -> String {
+        match self {
+            Self::Nvptx => ir,
+            Self::Amdgpu => amdgpu::port(&ir, is_uniform),
+        }
+    }
+}
+
+/// Whether a ported kernel's threads are workgroups.
+pub fn runs_as_workgroups(ir: &str) -> bool {
+    ir.contains(amdgpu::WORKGROUP)
+}
+
+/// The lanes of a wave on one of AMD's chips.
+pub fn wave_size(cpu: &str) -> u32 {
+    if cpu.starts_with("gfx1") { 32 } else { 64 }
+}

@@ -19,16 +19,23 @@ pub fn port(ir: &str, is_uniform: bool) -> String {
             "ptr addrspace(5) @llvm.stacksave.p5",
         )
         .replace("stackrestore.p0(ptr", "stackrestore.p5(ptr addrspace(5)");
-    let (mut text, mut prologue) = (String::new(), String::new());
-    for line in ir
-        .lines()
+    let ir: String = ir
+        .split_inclusive('\n')
         .filter(|line| !line.starts_with("target datalayout"))
-    {
-        if !line.ends_with(':') {
-            text += &std::mem::take(&mut prologue);
-        }
+        .collect();
+    let mut functions = ir.split("\ndefine ");
+    let globals = functions.next().unwrap_or_default().to_owned();
+    functions.fold(globals, |text, function| {
+        text + "\ndefine " + &port_function(function)
+    })
+}
+
+fn port_function(function: &str) -> String {
+    let (mut head, mut prologue, mut body) = (String::new(), String::new(), String::new());
+    for (number, line) in function.lines().enumerate() {
+        let mut line = line.to_owned();
         if let Some((name, what)) = line.split_once(" = alloca ") {
-            text += &format!(
+            line = format!(
                 "{name}.own = alloca {what}, addrspace(5)\n{}",
                 cast(name, 5)
             );
@@ -36,36 +43,48 @@ pub fn port(ir: &str, is_uniform: bool) -> String {
             .split_once(".p0(ptr ")
             .filter(|_| line.contains("@llvm.lifetime."))
         {
-            text += &format!(
-                "{call}.p5(ptr addrspace(5) {}.own)\n",
+            line = format!(
+                "{call}.p5(ptr addrspace(5) {}.own)",
                 name.trim_end_matches(')')
             );
         } else if let Some((before, after)) = line.split_once("ptr byval(") {
+            let start = after.find('%').expect("a parameter has a name");
+            let end = start + after[start..].find([')', ',']).expect("the list ends");
+            let (ty, name) = (
+                after.split(')').next().unwrap_or_default(),
+                &after[start..end],
+            );
             let (space, kind) = if line.contains("amdgpu_kernel") {
                 (4, "byref")
             } else {
                 (5, "byval")
             };
-            let start = after.find('%').expect("a parameter has a name");
-            let end = start + after[start..].find([')', ',']).expect("the list ends");
-            text += &format!(
-                "{before}ptr addrspace({space}) {kind}({}.own{}\n",
-                &after[..end],
+            let mut own = format!("{name}.own");
+            if number == 0 {
+                prologue += &(cast(name, space) + "\n");
+            } else if !head.contains(&own) && !body.contains(&format!("{own} =")) {
+                // Only the stack can be passed by value.
+                own = format!("%copy{number}");
+                prologue += &format!("{own} = alloca {ty}, align 16, addrspace(5)\n");
+                body += &format!(
+                    "{own}.value = load {ty}, ptr {name}\nstore {ty} {own}.value, ptr addrspace(5) {own}\n"
+                );
+            }
+            line = format!(
+                "{before}ptr addrspace({space}) {kind}({}{own}{}",
+                &after[..start],
                 &after[end..]
             );
-            if line.starts_with("define") {
-                prologue = cast(&after[start..end], space);
-            }
-        } else {
-            text.extend([line, "\n"]);
         }
+        let is_head = number == 0 || number == 1 && line.ends_with(':');
+        (if is_head { &mut head } else { &mut body }).extend([&line, "\n"]);
     }
-    text
+    head + &prologue + &body
 }
 
 fn cast(name: &str, space: u32) -> String {
     format!(
-        "{name} = addrspacecast ptr addrspace({space}) {}.own to ptr\n",
+        "{name} = addrspacecast ptr addrspace({space}) {}.own to ptr",
         name.trim()
     )
 }

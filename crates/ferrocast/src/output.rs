@@ -5,7 +5,7 @@ use ferrocast_ir::{Diagnostic, Module, Origin, Slot};
 use ferrocast_ptx::Chip;
 use ferrocast_target::{Arch, Form, Usage};
 
-pub const TARGETS: &[&str] = &["nvptx64", "nvptx"];
+pub const TARGETS: &[&str] = &["nvptx64", "nvptx", "amdgcn"];
 
 /// The first value that a function of the module has for a string attribute.
 fn stated(module: &Module, key: &str) -> Option<String> {
@@ -41,6 +41,16 @@ pub fn nvidia_chip(module: &Module, options: &Options) -> Result<Option<Chip>, D
         .map_err(|message| Diagnostic::new(Origin::UNKNOWN, message))
 }
 
+fn amd_chip(module: &Module, options: &Options) -> Result<ferrocast_amdgpu::Chip, Diagnostic> {
+    let given = |option: &Option<String>, key| option.clone().or_else(|| stated(module, key));
+    let cpu = given(&options.cpu, "target-cpu")
+        .ok_or_else(|| refusal("the module names no AMD chip; give one, such as gfx942"))?;
+    let features = given(&options.features, "target-features").unwrap_or_default();
+    let chip =
+        ferrocast_amdgpu::Chip::from_name(&cpu).and_then(|chip| chip.with_features(&features));
+    chip.map_err(|error| refusal(error.0))
+}
+
 fn refusal(message: impl Into<String>) -> Diagnostic {
     Diagnostic::new(Origin::UNKNOWN, message.into())
 }
@@ -63,6 +73,10 @@ fn generate(
             _ => Err(refusal("there are no object files: PTX is text")),
         },
 
+        Arch::Amdgpu => {
+            let chip = amd_chip(&module, options)?;
+            ferrocast_amdgpu::generate(module, chip, form, usages)
+        }
         _ if module.triple.is_empty() => Err(refusal(
             "the module names no target; give one, such as nvptx64-nvidia-cuda",
         )),

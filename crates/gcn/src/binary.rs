@@ -8,7 +8,7 @@ mod packed;
 mod scalar;
 mod vector;
 
-pub use dual::encode_dual;
+pub use dual::{can_pair, encode_dual};
 pub(crate) use vector::is_short;
 
 use crate::{Chip, Error, Format, Inst};

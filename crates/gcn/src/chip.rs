@@ -195,6 +195,12 @@ impl Chip {
         op.descriptor().forms[usize::from(self.column)]
     }
 
+    /// Whether a load may run again after a page fault, and so needs its address until it is done.
+    #[inline]
+    pub fn replays_loads(&self) -> bool {
+        matches!(self.xnack, Setting::Any | Setting::On)
+    }
+
     /// The registers in a lane mask.
     #[inline]
     pub fn mask_dwords(&self) -> u8 {

@@ -60,7 +60,7 @@ mod op;
 mod text;
 mod waits;
 
-pub use binary::{Decoded, Encoded, decode, encode, encode_dual};
+pub use binary::{Decoded, Encoded, can_pair, decode, encode, encode_dual};
 pub use chip::{Chip, Generation, Setting};
 pub use constant::{Constant, is_inline_constant, is_literal_constant};
 pub use inst::{Inst, Operand};

@@ -139,7 +139,10 @@ pub fn expand(
         .iter()
         .any(|&pointer| b.module.types.space(b.ty(pointer)) == arch.stack_space());
     if !is_private {
-        if machine.has_atomic(operation, ty) {
+        let space = b.module.types.space(b.ty(address)).unwrap_or(0);
+        if machine.has_atomic(operation, ty)
+            && (operation.is_none() || machine.reaches_memory(b.module, &inst, space))
+        {
             return Ok(Outcome::Keep);
         }
         if operation == Some(RmwOp::Sub) && machine.has_atomic(Some(RmwOp::Add), ty) {

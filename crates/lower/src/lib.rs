@@ -44,6 +44,11 @@ pub trait Machine {
     /// Whether it has this atomic update; `None` asks about compare-and-swap.
     fn has_atomic(&self, operation: Option<RmwOp>, ty: Type) -> bool;
 
+    /// Whether an `atomicrmw` that it has works on all that a pointer of this space may point to.
+    fn reaches_memory(&self, _module: &Module, _update: &ferrocast_ir::Inst, _space: u32) -> bool {
+        true
+    }
+
     /// The most bytes that one load or store moves.
     fn widest_access(&self) -> u64;
     /// How many bytes it moves at once at an address of this space and alignment.

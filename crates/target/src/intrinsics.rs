@@ -79,6 +79,11 @@ const NVVM_ARITHMETIC: &[&str] = &[
 /// The special registers that change while a thread runs.
 const NVVM_VOLATILE_REGISTERS: &[&str] = &["clock", "globaltimer", "pm", "smid", "warpid"];
 
+/// The families of `llvm.amdgcn.` intrinsics that only compute or tell the shape of a launch.
+const AMDGCN_PURE: &str = "alignbyte class cos cvt dispatch div exp2 fdot2 fma fmed3 fmul fract \
+    frexp implicitarg kernarg ldexp log mul mulhi perm queue rcp rsq sbfe sdot2 sdot4 sdot8 sin \
+    sqrt trig ubfe udot2 udot4 udot8 wavefrontsize workgroup workitem";
+
 fn special_register(name: &str) -> Option<&str> {
     name.strip_prefix("llvm.nvvm.read.ptx.sreg.")
 }
@@ -94,6 +99,15 @@ pub fn intrinsic_behaviour(name: &str) -> Option<Behaviour> {
     if space_query(name).is_some() {
         return Some(Behaviour::Pure);
     }
+    if let Some(rest) = name.strip_prefix("llvm.amdgcn.") {
+        return match rest.split('.').next()? {
+            "ballot" | "mfma" | "readfirstlane" | "readlane" | "wmma" => Some(Behaviour::Exchange),
+            family => AMDGCN_PURE
+                .split(' ')
+                .any(|known| known == family)
+                .then_some(Behaviour::Pure),
+        };
+    }
     match name.strip_prefix("llvm.nvvm.")?.split('.').next()? {
         "shfl" | "vote" | "match" | "redux" | "activemask" | "elect" | "mma" => {
             Some(Behaviour::Exchange)
@@ -107,6 +121,9 @@ pub fn intrinsic_behaviour(name: &str) -> Option<Behaviour> {
 /// The least and greatest result of an intrinsic that reports the shape of a launch.
 pub fn intrinsic_range(name: &str) -> Option<(i64, i64)> {
     const MOST_BLOCKS: i64 = i32::MAX as i64;
+    if name.starts_with("llvm.amdgcn.workitem.id.") {
+        return Some((0, 1023));
+    }
     Some(match special_register(name)? {
         "tid.x" | "tid.y" => (0, 1023),
         "tid.z" => (0, 63),
@@ -127,6 +144,13 @@ pub fn launch_range<'a>(
     name: &str,
     stated: impl Fn(&str) -> Option<&'a str>,
 ) -> Option<(i64, i64)> {
+    if name.starts_with("llvm.amdgcn.workitem.id.") {
+        let most = stated("amdgpu-flat-work-group-size")?.split_once(',')?.1;
+        return Some((
+            0,
+            i64::from(most.trim().parse::<u16>().ok()?.checked_sub(1)?),
+        ));
+    }
     let (register, axis) = special_register(name)?.split_once('.')?;
     let axis = ["x", "y", "z"].iter().position(|&name| name == axis)?;
     let sizes = |key| {

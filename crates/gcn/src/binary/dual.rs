@@ -96,6 +96,11 @@ fn pair(chip: &Chip, x: &Inst, y: &Inst) -> Result<Encoded, Refusal> {
     )
 }
 
+pub fn can_pair(chip: &Chip, x: &Inst, y: &Inst) -> bool {
+    let is_listed = |inst: &Inst| OPCODES.iter().any(|entry| entry.1 == inst.op);
+    is_listed(x) && is_listed(y) && pair(chip, x, y).is_ok()
+}
+
 /// Encodes two operations as one instruction, in which both read before either writes.
 pub fn encode_dual(chip: &Chip, x: &Inst, y: &Inst) -> Result<Encoded, Error> {
     pair(chip, x, y).map_err(|reason| {

@@ -1,0 +1,120 @@
+//! What the functions of one module share.
+
+use crate::builtins::Builtins;
+use crate::lds::Layout;
+use crate::survey::Survey;
+use crate::{Result, refusal, symbols};
+use ferrocast_gcn::Chip;
+use ferrocast_hsaco::{Item, SourceFile, Symbol, System};
+use ferrocast_ir::{Meta, Module};
+use rustc_hash::FxHashMap;
+
+pub struct Unit {
+    pub chip: Chip,
+    pub system: System,
+    pub builtins: Builtins,
+    pub survey: Survey,
+    pub lds: Layout,
+    /// One for each global, by its number.
+    pub symbols: Vec<Symbol>,
+    files: Vec<SourceFile>,
+    file_numbers: FxHashMap<Meta, u32>,
+}
+
+fn system(module: &Module) -> Result<System> {
+    let version = || {
+        let flag = module
+            .metadata
+            .module_flag(module.symbols.find("amdhsa_code_object_version")?)?;
+        module.as_int(module.metadata.as_const(flag)?.into())
+    };
+    Ok(
+        match (module.triple.split('-').nth(2), version().unwrap_or(600)) {
+            (Some("amdhsa"), version @ (500 | 600)) => System::Hsa((version / 100) as u8),
+            (Some("amdhsa"), version) => {
+                return Err(refusal(format!(
+                    "the module asks for code object version {version}; 500 and 600 are supported"
+                )));
+            }
+            (Some("amdpal"), _) => System::Pal,
+            (Some("mesa3d"), _) => System::Mesa,
+            _ => System::Unknown,
+        },
+    )
+}
+
+impl Unit {
+    pub fn new(module: &mut Module, chip: Chip) -> Result<Self> {
+        let pointers = [0, 1, 3, 4, 5].map(|space| module.layout.pointer(space).bits);
+        if module.layout.big_endian || pointers != [64, 64, 32, 64, 32] {
+            return Err(refusal(format!(
+                "the data layout is not one for `{}`",
+                module.triple
+            )));
+        }
+        if chip.is_gfx11() && chip.wave_size == 64 {
+            return Err(refusal(format!(
+                "waves of 64 lanes are not supported on {}",
+                chip.name
+            )));
+        }
+        if module.assembly != ferrocast_ir::Symbol::EMPTY {
+            return Err(refusal("`module asm` is not supported on AMDGPU"));
+        }
+        let mut builtins = Builtins::default();
+        builtins.refresh(module);
+        let survey = Survey::new(module, &builtins);
+        Ok(Self {
+            chip,
+            system: system(module)?,
+            builtins,
+            lds: Layout::new(module, &survey, &chip)?,
+            survey,
+            symbols: symbols::describe(module)?,
+            files: Vec::new(),
+            file_numbers: FxHashMap::default(),
+        })
+    }
+
+    pub fn location(&mut self, module: &Module, location: Meta) -> Option<Item> {
+        let at = module.metadata.as_location(location)?;
+        let name = module.metadata.file_name(at.scope)?;
+        let file = *self
+            .file_numbers
+            .entry(module.metadata.file_of(at.scope))
+            .or_insert_with(|| {
+                let directory = module.metadata.directory(at.scope).unwrap_or_default();
+                self.files.push(SourceFile {
+                    directory: module.symbols.text(directory).into(),
+                    name: module.symbols.text(name).into(),
+                });
+                self.files.len() as u32 - 1
+            });
+        Some(Item::Location {
+            file,
+            line: at.line,
+            column: at.column,
+        })
+    }
+
+    pub fn into_output(self, module: &Module) -> ferrocast_hsaco::Module {
+        let format = |&node: &Meta| {
+            let text = module
+                .metadata
+                .as_string(*module.metadata.as_tuple(node)?.first()?)?;
+            Some(module.symbols.text(text).into())
+        };
+        ferrocast_hsaco::Module {
+            chip: self.chip,
+            system: self.system,
+            symbols: self.symbols,
+            files: self.files,
+            printf_formats: module
+                .metadata
+                .named("llvm.printf.fmts")
+                .iter()
+                .filter_map(format)
+                .collect(),
+        }
+    }
+}

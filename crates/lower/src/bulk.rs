@@ -5,6 +5,7 @@ use ferrocast_ir::{
     Access, AttributeKind, Build, Flags, Inst, IntPredicate, Intrinsic, Op, Outcome, Rewriter,
     Slot, Type, Value, align_at,
 };
+use ferrocast_target::Arch;
 use smallvec::SmallVec;
 
 /// Longer transfers become loops.
@@ -21,11 +22,14 @@ struct Transfer {
     access: u32,
 }
 
-pub fn expand(b: &mut Rewriter, machine: &dyn Machine, call: Value) -> Outcome {
+pub fn expand(b: &mut Rewriter, arch: Arch, machine: &dyn Machine, call: Value) -> Outcome {
     let is_bulk = |which: &Intrinsic| which.is_memory_transfer() || which.is_memory_fill();
     let Some(which) = b.module.intrinsic_of(b.body, call).filter(is_bulk) else {
         return Outcome::Keep;
     };
+    if machine.keeps(b.module, b.body, call) {
+        return Outcome::Keep;
+    }
     let (operands, attributes) = (
         b.operands(call),
         b.module.call_site(&b.body[call]).attributes,
@@ -53,7 +57,7 @@ pub fn expand(b: &mut Rewriter, machine: &dyn Machine, call: Value) -> Outcome {
     let length = b.resize(operands[2], Type::I64, false);
     match b.module.as_int(length).map(|bytes| bytes as u64) {
         Some(bytes) if bytes / transfer.align <= MOST_ACCESSES => transfer.unrolled(b, 0, bytes),
-        _ if which == Intrinsic::MemMove => transfer.overlapping(b, length),
+        _ if which == Intrinsic::MemMove => transfer.overlapping(b, arch, length),
         known => {
             let zero = b.int(Type::I64, 0);
             let bulk = b.binary_imm(Op::And, length, -i128::from(transfer.align));
@@ -148,11 +152,12 @@ impl Transfer {
         self.stepping(b, [start, step, end], size);
     }
 
-    fn overlapping(self, b: &mut Rewriter, length: Value) {
+    fn overlapping(self, b: &mut Rewriter, arch: Arch, length: Value) {
+        let flat = b.module.types.pointer(arch.flat_space().unwrap_or(0));
         let is_same_space = b.ty(self.destination) == b.ty(self.source);
         let [to, from] = [self.destination, self.source].map(|pointer| match is_same_space {
             true => pointer,
-            false => b.cast(Op::AddrSpaceCast, pointer, Type::PTR),
+            false => b.cast(Op::AddrSpaceCast, pointer, flat),
         });
         let backwards = b.icmp(IntPredicate::Ugt, to, from);
         let last = b.binary_imm(Op::Add, length, -1);

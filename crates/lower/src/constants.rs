@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 /// Constants nest no deeper than the readers allow.
-fn holds_expression(module: &Module, constant: Const) -> bool {
+pub fn holds_expression(module: &Module, constant: Const) -> bool {
     match module.constants[constant].kind {
         ConstKind::Expr { .. } => true,
         ConstKind::Splat(_) | ConstKind::Aggregate(_) => module

@@ -21,6 +21,9 @@ pub fn expand(
     let Some(&first) = b.body.operands(value).first() else {
         return Ok(Outcome::Keep);
     };
+    if machine.keeps(b.module, b.body, value) {
+        return Ok(Outcome::Keep);
+    }
     let ty = b.ty(first);
     wide::check_width(b, value, inst.ty)?;
     wide::check_width(b, value, ty)?;

@@ -3,7 +3,8 @@
 //! Afterwards arithmetic is on scalars of at most 64 bits, or on vectors that fit one 32-bit
 //! register. Other vectors, aggregates and wider integers remain only where they are put together
 //! or taken apart for a load, store, call, parameter or return. Every access is aligned enough
-//! and every address step is in bytes. What has no expansion stays, for the back end to refuse.
+//! and every address step is in bytes. A machine may keep more than that. What has no expansion
+//! stays, for the back end to refuse.
 
 mod atomics;
 mod bulk;
@@ -13,12 +14,13 @@ mod image;
 mod scalarize;
 mod wide;
 
+pub use constants::holds_expression;
 pub use image::{Image, Reference};
 pub use scalarize::packed_lanes;
 
 use ferrocast_analysis::{Knowledge, remove_dead_code};
 use ferrocast_ir::{
-    Body, Cfg, Diagnostic, Flags, Intrinsic, Module, Op, Outcome, Rewriter, RmwOp, Type,
+    Body, Cfg, Diagnostic, Flags, Intrinsic, Module, Op, Outcome, Rewriter, RmwOp, Type, Value,
 };
 
 /// The most scalars that one value may be split into.
@@ -58,6 +60,22 @@ pub trait Machine {
 
     /// The intrinsic that gives the high half of an unsigned 64-bit product.
     fn multiply_high(&self) -> &'static str;
+
+    /// Whether narrow lanes share 32-bit registers.
+    fn packs_lanes(&self) -> bool {
+        true
+    }
+
+    /// Whether it has values of this vector or aggregate type, which are then never left in pieces.
+    fn holds(&self, _module: &Module, _ty: Type) -> bool {
+        false
+    }
+
+    /// Whether it takes an instruction as it is. It must hold the types that are involved, and keep
+    /// the phis of every type that it holds.
+    fn keeps(&self, _module: &Module, _body: &Body, _value: Value) -> bool {
+        false
+    }
 }
 
 fn rewrite(
@@ -83,7 +101,7 @@ pub fn legalize(
         b.visit(|b, value| {
             constants::expand_operands(b, value);
             Ok(match b.body[value].op {
-                Op::Call => bulk::expand(b, machine, value),
+                Op::Call => bulk::expand(b, knowledge.arch, machine, value),
                 Op::AtomicRmw | Op::CmpXchg => atomics::expand(b, knowledge.arch, machine, value)?,
                 Op::DebugRecord => Outcome::Remove,
                 _ => Outcome::Keep,

@@ -71,16 +71,17 @@ fn is_compound(module: &Module, ty: Type) -> bool {
     )
 }
 
-fn involves_compound(b: &Rewriter, value: Value) -> bool {
+fn needs_splitting(b: &Rewriter, machine: &dyn Machine, value: Value) -> bool {
     let compound = |&value: &Value| is_compound(b.module, b.ty(value));
-    compound(&value) || b.body.operands(value).iter().any(compound)
+    (compound(&value) || b.body.operands(value).iter().any(compound))
+        && !machine.keeps(b.module, b.body, value)
 }
 
 pub fn run(b: &mut Rewriter, machine: &dyn Machine) -> Result<bool, Diagnostic> {
     if !b
         .body
         .instructions()
-        .any(|value| involves_compound(b, value))
+        .any(|value| needs_splitting(b, machine, value))
     {
         return Ok(false);
     }
@@ -98,7 +99,7 @@ pub fn run(b: &mut Rewriter, machine: &dyn Machine) -> Result<bool, Diagnostic> 
     Rewriter::visit_within(
         &mut scalarizer,
         |s| s.b,
-        |s, value| match involves_compound(s.b, value) {
+        |s, value| match needs_splitting(s.b, machine, value) {
             true => s.visit(value),
             false => Ok(Outcome::Keep),
         },
@@ -108,11 +109,18 @@ pub fn run(b: &mut Rewriter, machine: &dyn Machine) -> Result<bool, Diagnostic> 
 }
 
 impl Scalarizer<'_, '_> {
+    fn packed_lanes(&self, ty: Type) -> u32 {
+        match self.machine.packs_lanes() {
+            true => packed_lanes(self.b.module, ty),
+            false => 1,
+        }
+    }
+
     /// The type of a vector's pieces, and how many lanes each holds.
     fn piece_of(&mut self, vector: Type) -> (Type, u32) {
         let (element, lanes) = (
             self.b.module.types.scalar(vector),
-            packed_lanes(self.b.module, vector),
+            self.packed_lanes(vector),
         );
         (
             if lanes == 1 {
@@ -126,7 +134,7 @@ impl Scalarizer<'_, '_> {
 
     /// Whether values of this type are their own only piece.
     fn is_piece(&self, ty: Type) -> bool {
-        let lanes = packed_lanes(self.b.module, ty);
+        let lanes = self.packed_lanes(ty);
         !is_compound(self.b.module, ty) || lanes > 1 && self.b.module.types.lanes(ty) == Some(lanes)
     }
 
@@ -142,7 +150,7 @@ impl Scalarizer<'_, '_> {
         let measure = match self.b.module.types[ty] {
             TypeKind::Vector { scalable: true, .. } => Measure::ONE.times(u64::MAX),
             TypeKind::Vector { element, lanes, .. } => {
-                let pieces = lanes / packed_lanes(self.b.module, ty);
+                let pieces = lanes / self.packed_lanes(ty);
                 self.measure(element).times(pieces.into())
             }
             TypeKind::Array { element, length } => self.measure(element).times(length),
@@ -253,7 +261,7 @@ impl Scalarizer<'_, '_> {
         if self.is_piece(ty) {
             return own[0];
         }
-        if packed_lanes(self.b.module, ty) == 1 {
+        if self.packed_lanes(ty) == 1 {
             return self.b.compose(ty, own);
         }
         // One poison lane must not spoil those that share its word.
@@ -300,6 +308,9 @@ impl Scalarizer<'_, '_> {
         if self.is_piece(self.b.ty(value)) {
             return Outcome::Replace(pieces[0]);
         }
+        if self.machine.holds(self.b.module, self.b.ty(value)) {
+            return Outcome::Replace(self.put_together(self.b.ty(value), &mut &pieces[..]));
+        }
         self.record(value, pieces);
         self.intact[value.index()] = false;
         Outcome::Remove
@@ -335,7 +346,7 @@ impl Scalarizer<'_, '_> {
                     self.put_together(self.b.ty(operand), &mut &pieces[..]);
             }
         }
-        if self.is_piece(self.b.ty(value)) {
+        if self.is_piece(self.b.ty(value)) || self.machine.holds(self.b.module, self.b.ty(value)) {
             return Outcome::Keep;
         }
         self.b.placed.push(value);

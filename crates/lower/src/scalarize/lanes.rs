@@ -1,6 +1,6 @@
 //! Operations on the lanes of vectors.
 
-use super::{Scalarizer, Values, packed_lanes};
+use super::{Scalarizer, Values};
 use crate::Operation;
 use ferrocast_ir::{
     Build, Flags, Inst, IntPredicate, Intrinsic, Op, Outcome, POISON_LANE, Type, Value,
@@ -51,7 +51,7 @@ impl Scalarizer<'_, '_> {
     }
 
     fn lane(&mut self, vector: Value, lane: u32) -> Value {
-        let per_piece = packed_lanes(self.b.module, self.b.ty(vector));
+        let per_piece = self.packed_lanes(self.b.ty(vector));
         let at = (lane / per_piece) as usize;
         let piece = self.some_pieces(vector, at..at + 1)[0];
         if per_piece == 1 {
@@ -62,7 +62,7 @@ impl Scalarizer<'_, '_> {
     }
 
     pub(super) fn unpack(&mut self, vector: Type, pieces: Values) -> Values {
-        match packed_lanes(self.b.module, vector) {
+        match self.packed_lanes(vector) {
             1 => pieces,
             lanes => {
                 let all = pieces
@@ -97,7 +97,7 @@ impl Scalarizer<'_, '_> {
         let mut sources = lanes.iter().enumerate().map(source_of);
         let first = sources.next()??;
         let ty = self.b.ty(first);
-        let fits = self.is_piece(ty) && packed_lanes(self.b.module, ty) as usize == lanes.len();
+        let fits = self.is_piece(ty) && self.packed_lanes(ty) as usize == lanes.len();
         (fits && sources.all(|source| source == Some(first))).then_some(first)
     }
 
@@ -171,7 +171,7 @@ impl Scalarizer<'_, '_> {
                 Outcome::Replace(lanes.iter().enumerate().skip(1).fold(lanes[0], choose))
             }
             (_, Some(lane)) => {
-                let per_piece = packed_lanes(self.b.module, inst.ty) as usize;
+                let per_piece = self.packed_lanes(inst.ty) as usize;
                 let (at, mut piece) = (lane as usize / per_piece, operands[1]);
                 if per_piece > 1 {
                     let old = self.some_pieces(vector, at..at + 1);

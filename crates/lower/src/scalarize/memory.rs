@@ -1,6 +1,6 @@
 //! Loads and stores of vectors and aggregates, in the widest parts that their alignment allows.
 
-use super::{Scalarizer, Values, packed_lanes};
+use super::{Scalarizer, Values};
 use ferrocast_ir::{
     AttributeKind, Build, Inst, Intrinsic, Op, Ordering, Outcome, Slot, Type, Value, align_at,
 };
@@ -76,7 +76,7 @@ impl Scalarizer<'_, '_> {
                 ty,
                 as_integer,
                 offset,
-                is_repacked: packed_lanes(self.b.module, ty) > per_piece,
+                is_repacked: self.packed_lanes(ty) > per_piece,
             });
             done += u64::from(taken);
         }
@@ -120,7 +120,7 @@ impl Scalarizer<'_, '_> {
                 continue;
             }
             let per_piece = if is_repacked {
-                packed_lanes(self.b.module, ty)
+                self.packed_lanes(ty)
             } else {
                 1
             };

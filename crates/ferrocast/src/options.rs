@@ -48,6 +48,8 @@ pub struct Options<'a> {
     pub emit: Emit,
     /// Modules from which only what is needed is taken, and made internal. Order does not matter.
     pub libraries: Vec<Source<'a>>,
+    /// Whether a separate checker follows the register allocator.
+    pub(crate) checks_registers: bool,
     /// The stage of the back end after which machine IR is written.
     pub(crate) stop_after: Option<String>,
 }

@@ -5,7 +5,7 @@ use ferrocast_ir::{Diagnostic, Module, Origin, Slot};
 use ferrocast_ptx::Chip;
 use ferrocast_target::{Arch, Form, Usage};
 
-pub const TARGETS: &[&str] = &["nvptx64", "nvptx", "amdgcn"];
+pub const TARGETS: &[&str] = &["nvptx64", "nvptx", "amdgcn", "x86_64"];
 
 /// The first value that a function of the module has for a string attribute.
 fn stated(module: &Module, key: &str) -> Option<String> {
@@ -76,6 +76,14 @@ fn generate(
         Arch::Amdgpu => {
             let chip = amd_chip(&module, options)?;
             ferrocast_amdgpu::generate(module, chip, form, usages)
+        }
+        Arch::X86_64 => {
+            let settings = ferrocast_x86::Settings {
+                cpu: options.cpu.as_deref(),
+                features: options.features.as_deref(),
+                verifies: options.checks_registers || cfg!(debug_assertions),
+            };
+            ferrocast_x86::generate(module, &settings, form, usages)
         }
         _ if module.triple.is_empty() => Err(refusal(
             "the module names no target; give one, such as nvptx64-nvidia-cuda",

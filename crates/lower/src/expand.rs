@@ -27,6 +27,9 @@ pub fn expand(
     let ty = b.ty(first);
     wide::check_width(b, value, inst.ty)?;
     wide::check_width(b, value, ty)?;
+    if let Some(outcome) = machine.expand(b, value) {
+        return Ok(outcome);
+    }
     let operation = match inst.op {
         Op::Load | Op::Store => return access::split(b, machine, value),
         Op::GetElementPtr => return Ok(flatten_address(b, value).into()),
@@ -62,6 +65,21 @@ pub fn expand(
         }
         _ => Outcome::Keep,
     })
+}
+
+/// Expands an intrinsic on integer vectors, if that takes no branch and no other width.
+pub fn expand_in_every_lane(b: &mut Rewriter, which: Intrinsic, call: Value) -> Option<Value> {
+    use Intrinsic::*;
+    if matches!(
+        which,
+        CtPop | Ctlz | BSwap | BitReverse | SMulOverflow | UMulOverflow
+    ) {
+        return None;
+    }
+    let (inst, operands) = (b.body[call], b.operands(call));
+    let arguments = &operands[..b.module.arguments(b.body, call).len()];
+    let bits = b.width(b.ty(operands[0]));
+    integer::expand(b, Operation::Intrinsic(which), &inst, arguments, bits)
 }
 
 /// Whether a format is one of those of at most 64 bits, which have expansions.

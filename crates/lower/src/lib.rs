@@ -15,8 +15,9 @@ mod scalarize;
 mod wide;
 
 pub use constants::holds_expression;
+pub use expand::expand_in_every_lane;
 pub use image::{Image, Reference};
-pub use scalarize::packed_lanes;
+pub use scalarize::{packed_lanes, reduction_step};
 
 use ferrocast_analysis::{Knowledge, remove_dead_code};
 use ferrocast_ir::{
@@ -75,6 +76,21 @@ pub trait Machine {
     /// the phis of every type that it holds.
     fn keeps(&self, _module: &Module, _body: &Body, _value: Value) -> bool {
         false
+    }
+
+    /// Whether it keeps vectors of this type whole, however long they are.
+    fn has_vector(&self, _: &Module, _: Type) -> bool {
+        false
+    }
+
+    /// Whether it does this instruction on whole vectors, as it stands.
+    fn takes_whole(&self, _: &Module, _: &Body, _: Value) -> bool {
+        false
+    }
+
+    /// Its own verdict on an instruction, which goes before the common expansions.
+    fn expand(&self, _: &mut Rewriter, _: Value) -> Option<Outcome> {
+        None
     }
 }
 

@@ -4,6 +4,8 @@ mod bits;
 mod lanes;
 mod memory;
 
+pub use lanes::reduction_step;
+
 use crate::{MOST_PARTS, Machine};
 use ferrocast_ir::{Build, Diagnostic, Inst, Module, Op, Outcome, Rewriter, Type, TypeKind, Value};
 use smallvec::SmallVec;
@@ -110,9 +112,10 @@ pub fn run(b: &mut Rewriter, machine: &dyn Machine) -> Result<bool, Diagnostic> 
 
 impl Scalarizer<'_, '_> {
     fn packed_lanes(&self, ty: Type) -> u32 {
-        match self.machine.packs_lanes() {
-            true => packed_lanes(self.b.module, ty),
-            false => 1,
+        match self.b.module.types.lanes(ty) {
+            Some(lanes) if self.machine.has_vector(self.b.module, ty) => lanes,
+            _ if self.machine.packs_lanes() => packed_lanes(self.b.module, ty),
+            _ => 1,
         }
     }
 
@@ -150,8 +153,11 @@ impl Scalarizer<'_, '_> {
         let measure = match self.b.module.types[ty] {
             TypeKind::Vector { scalable: true, .. } => Measure::ONE.times(u64::MAX),
             TypeKind::Vector { element, lanes, .. } => {
-                let pieces = lanes / self.packed_lanes(ty);
-                self.measure(element).times(pieces.into())
+                let each = self.measure(element);
+                Measure {
+                    pieces: (lanes / self.packed_lanes(ty)).into(),
+                    ..each.times((lanes / packed_lanes(self.b.module, ty)).into())
+                }
             }
             TypeKind::Array { element, length } => self.measure(element).times(length),
             TypeKind::Struct { fields, .. } => {
@@ -374,6 +380,9 @@ impl Scalarizer<'_, '_> {
         let (inst, operands) = (self.b.body[value], self.b.operands(value));
         for &involved in operands.iter().chain([&value]) {
             self.check_size(involved, inst.origin)?;
+        }
+        if self.machine.takes_whole(self.b.module, self.b.body, value) {
+            return Ok(Outcome::Keep);
         }
         let is_piece = self.is_piece(inst.ty);
         Ok(match inst.op {

@@ -8,6 +8,7 @@ mod form;
 mod intrinsics;
 mod spaces;
 mod usage;
+pub mod x86;
 
 pub use costs::*;
 pub use form::Form;

@@ -56,11 +56,10 @@ const SHORT_POINTERS: &str = "e-p3:32:32-p4:32:32-p5:32:32-p6:32:32-p7:32:32\
     -i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64";
 
 /// Flags that choose among LLVM's internals or ask for checks that are always made.
-const WITHOUT_EFFECT: [&str; 10] = [
+const WITHOUT_EFFECT: [&str; 9] = [
     "f",
     "global-isel",
     "fast-isel",
-    "verify-machineinstrs",
     "asm-verbose",
     "disable-verify",
     "verify-dom-info",
@@ -156,6 +155,7 @@ impl Request {
                 self.watcher.bisect_limit = Some(parser.value()?.parse::<i64>()? as u64)
             }
             (_, "print-after-all") => self.watcher.prints_after_all = switch(parser)?,
+            (_, "verify-machineinstrs") => self.options.checks_registers = switch(parser)?,
             (_, "verify-each") => self.watcher.verifies_each = switch(parser)?,
             (_, "stats") => self.watcher.statistics = switch(parser)?.then(Default::default),
             (_, "time-passes") => self.watcher.time_passes(),

@@ -171,7 +171,7 @@ fn funnel_shift(
         true => b.binary(Op::And, amount, top),
         false => b.binary_imm(Op::URem, amount, bits.into()),
     };
-    let incoming = match b.module.as_int(amount) {
+    let incoming = match b.module.as_splat_bits(amount) {
         Some(0) => return kept,
         Some(known) => b.binary_imm(against, other, i128::from(bits) - known as i128),
         None => {

@@ -8,7 +8,7 @@ use ferrocast_ir::{
 use smallvec::SmallVec;
 
 /// How a reduction joins two lanes.
-fn reduction_step(which: Intrinsic) -> Option<Operation> {
+pub fn reduction_step(which: Intrinsic) -> Option<Operation> {
     use Intrinsic::*;
     let op = match which {
         ReduceAdd => Op::Add,

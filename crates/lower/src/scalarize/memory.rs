@@ -34,7 +34,7 @@ impl Scalarizer<'_, '_> {
             }
             return;
         }
-        if !self.b.module.types.is_vector(ty) {
+        if !self.b.module.types.is_vector(ty) || self.machine.has_vector(self.b.module, ty) {
             return chunks.push(Chunk {
                 ty,
                 as_integer: None,

@@ -15,6 +15,7 @@ mod integer;
 mod intrinsics;
 mod lanes;
 mod memory;
+mod stack;
 mod values;
 mod vectors;
 

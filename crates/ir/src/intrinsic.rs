@@ -151,7 +151,8 @@ impl Intrinsic {
     pub fn of_function(name: &[u8]) -> Option<Self> {
         let mut stem = str::from_utf8(name.strip_prefix(b"llvm.")?).unwrap_or_default();
         while let Some((rest, last)) = stem.rsplit_once('.')
-            && (is_type_suffix(last) || last == "fp128")
+            && (is_type_suffix(last)
+                || ["fp128", "half", "bfloat", "float", "double"].contains(&last))
         {
             stem = rest;
         }

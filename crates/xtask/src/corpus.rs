@@ -185,7 +185,7 @@ fn find_launches(
             }
             Ok(run) => {
                 workload.most_steps = run.cost;
-                candidates.push(workload);
+                candidates.push((workload, run));
             }
             Err(error) if error.kind == ErrorKind::Unreadable => return Ok(Err(error.to_string())),
             Err(error) => _ = obstacle.get_or_insert(error.to_string()),
@@ -194,11 +194,17 @@ fn find_launches(
             break;
         }
     }
-    candidates.sort_by_key(|workload| std::cmp::Reverse(workload.most_steps));
+    candidates.sort_by_key(|(workload, _)| std::cmp::Reverse(workload.most_steps));
     let mut launches = Vec::new();
-    for workload in candidates {
+    for (workload, run) in candidates {
         if launches.len() < KEPT {
             match meaning(module, kernel, &workload) {
+                // Running waves in another order does not show a race among the lanes of one.
+                Ok(Some(meaning)) if code.runs_in_lockstep() && differs(&meaning, &run) => {
+                    obstacle = Some(
+                        "LLVM's code and the interpreter differ, as when lanes race".to_owned(),
+                    )
+                }
                 Ok(meaning) => launches.push(Launch { workload, meaning }),
                 Err(why) => obstacle = Some(why.to_string()),
             }
@@ -215,12 +221,20 @@ fn find_launches(
     })
 }
 
+fn differs(meaning: &[Vec<Byte>], run: &Run) -> bool {
+    let mut buffers = meaning.iter().zip(&run.buffers);
+    buffers.any(|(meant, found)| first_difference(meant, &defined(found)).is_some())
+}
+
 /// `None` if the interpreter cannot tell, as with inline assembly. Undefined behaviour is an error.
 fn meaning(
     module: &Module,
     kernel: GlobalId,
     workload: &Workload,
 ) -> Result<Option<Vec<Vec<Byte>>>> {
+    if workload.buffers.iter().any(|buffer| buffer.is_image) {
+        return Ok(None);
+    }
     // On AMD's chips a step is a whole wave's.
     let lanes = if module.triple.starts_with("amdgcn") {
         workload.wave_size.into()
@@ -242,7 +256,19 @@ fn meaning(
 impl Build {
     fn new(job: &Job, llvm: Code, is_exact: bool, subject: &mut Subject) -> Result<Self> {
         // At -O0, LLVM expects the body of a C99 inline function from another module.
-        let own = |text: &String| text.replace("define available_externally ", "define internal ");
+        let own = |text: &String| {
+            let own = text.replace("define available_externally ", "define internal ");
+            // Unoptimized tables of virtual functions refer to this, which a runtime would supply.
+            own.replace("define internal hidden ", "define internal ")
+                .lines()
+                .map(|line| match line {
+                    _ if line.starts_with("declare") && line.contains("@__cxa_pure_virtual(") => {
+                        "define void @__cxa_pure_virtual() { unreachable }\n".to_owned()
+                    }
+                    _ => format!("{line}\n"),
+                })
+                .collect()
+        };
         let whole = Job {
             sources: job.sources.iter().map(own).collect(),
             ..job.clone()

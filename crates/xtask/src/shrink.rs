@@ -91,6 +91,10 @@ impl Shrinker<'_> {
         let mut module = compiler::read(&self.trial.case.ir).expect("it has been run");
         let mut has_shrunk = false;
         for function in module.defined_functions().into_iter().rev() {
+            // The compiler is given assembly in place of these, which no edit reaches.
+            if module.name_of(function).starts_with(b"assembly.") {
+                continue;
+            }
             let sites: Vec<Value> = module[function]
                 .body()
                 .map_or(Vec::new(), |body| body.instructions().collect());

@@ -164,7 +164,14 @@ impl Selector<'_> {
             if tied.is_some_and(|output| outputs[output].0.len() != words.len()) {
                 return Err(unknown(constraint));
             }
-            let words = self.b.in_bank(&words, is_vector);
+            // The output may be written while another input with the same value is still to be read.
+            let words = match tied {
+                Some(_) => words
+                    .iter()
+                    .map(|&word| self.b.copy(word, is_vector))
+                    .collect(),
+                None => self.b.in_bank(&words, is_vector),
+            };
             tied.into_iter()
                 .for_each(|output| ties[output] = Some(operands.len()).filter(|_| first.is_none()));
             substitutes.push(Substitute::Registers(operands.len(), words.len()));

@@ -1,10 +1,10 @@
 //! Calls and returns, by the convention that LLVM and AMD's libraries use.
 
-use super::memory::{Segment, load_op, store_op};
+use super::stack::STACK_POINTER;
 use super::{Outcome, Selector};
 use crate::build::{Shift, Term, Word, Words, request};
 use crate::builtins::Input;
-use crate::code::{CALL, Details, END_WAVE, ENTRY, FALL_THROUGH, Order, RETURN, Special, memory};
+use crate::code::{CALL, Details, END_WAVE, ENTRY, FALL_THROUGH, Order, RETURN};
 use crate::settings::{Kind, kind};
 use crate::survey::Needs;
 use ferrocast_gcn::Op::s_mov_b32;
@@ -22,7 +22,6 @@ pub enum Register {
 const RETURN_ADDRESS: Unit = 30;
 const PACKED_IDS: Unit = 31;
 const RESULT_VGPRS: usize = 32;
-const STACK_POINTER: Word = Word::Special(Special::StackPointer);
 
 /// Each input that a callee may need, with its first SGPR and its words.
 const INPUTS: [(Input, Unit, usize); 7] = [
@@ -137,13 +136,17 @@ impl Selector<'_> {
         &mut self,
         values: &[Value],
         lists: [AttributeList; 2],
+        has_result_pointer: bool,
     ) -> Outcome<(Vec<Passing>, u32)> {
         let mut scalars = (0..4)
             .filter(|_| self.b.chip.architected_scratch)
             .chain(16..RETURN_ADDRESS)
             .map(Register::Scalar);
-        let (mut vectors, mut end, mut places) =
-            ((0..PACKED_IDS).map(Register::Vector), 0u64, Vec::new());
+        let (mut vectors, mut end, mut places) = (
+            (has_result_pointer.into()..PACKED_IDS).map(Register::Vector),
+            0u64,
+            Vec::new(),
+        );
         for (at, &value) in values.iter().enumerate() {
             let (attributes, slot) = (&self.module.attributes, Slot::Param(at));
             if let Some(ty) = lists
@@ -231,27 +234,8 @@ impl Selector<'_> {
         );
     }
 
-    fn read_stack(&mut self, base: Word, offset: u32, size: u64) -> Outcome<Word> {
-        let address = self.scratch_address(base, offset);
-        Ok(self.access(
-            request(load_op(Segment::Scratch, size)?).order(Order::Load(memory::PRIVATE)),
-            &address,
-            &[],
-        )[0])
-    }
-
-    fn write_stack(&mut self, base: Word, offset: u32, size: u64, word: Word) -> Outcome {
-        let address = self.scratch_address(base, offset);
-        self.access(
-            request(store_op(Segment::Scratch, size)?).order(Order::Fixed),
-            &address,
-            &[word],
-        );
-        Ok(())
-    }
-
-    /// A result that registers cannot hold is written through a pointer that comes first.
-    fn check_signature(&mut self, signature: Type) -> Outcome {
+    /// Whether the result is too large for registers, so that a pointer for it comes first.
+    fn check_signature(&mut self, signature: Type) -> Outcome<bool> {
         let (result, _, is_variadic) = self
             .module
             .types
@@ -259,15 +243,12 @@ impl Selector<'_> {
             .expect("a function's type");
         match self.register_count(result) {
             _ if is_variadic => Err("variadic functions are not supported on AMDGPU".to_owned()),
-            count if count > RESULT_VGPRS => Err(format!(
-                "a result of more than {RESULT_VGPRS} registers must be returned through memory"
-            )),
-            _ => Ok(()),
+            count => Ok(count > RESULT_VGPRS),
         }
     }
 
     pub(super) fn receive_call(&mut self) -> Outcome {
-        self.check_signature(self.module[self.id].value_type)?;
+        let is_indirect = self.check_signature(self.module[self.id].value_type)?;
         let (needs, lists, mut given) = (
             self.unit.survey[self.id].needs,
             [self.module[self.id].attributes; 2],
@@ -286,7 +267,9 @@ impl Selector<'_> {
                 Some(self.take(&mut given, Register::Vector(PACKED_IDS), 1)[0]);
         }
         let parameters: Vec<Value> = self.body.parameters().collect();
-        let (places, size) = self.place_arguments(&parameters, lists)?;
+        self.inputs.result_pointer =
+            is_indirect.then(|| self.take(&mut given, Register::Vector(0), 1)[0]);
+        let (places, size) = self.place_arguments(&parameters, lists, is_indirect)?;
         self.reserve(size.into(), 4)?;
         let words = places.iter().flat_map(|place| {
             if let Passing::Words(words) = place {
@@ -345,8 +328,13 @@ impl Selector<'_> {
         let results: Vec<(Register, Word)> = match (self.settings.kind, result) {
             (Kind::Callable, _) => {
                 let extension = self.extension([self.module[self.id].attributes; 2], Slot::Return);
-                let words =
-                    result.map_or(Words::new(), |result| self.passed_words(result, extension));
+                let words = match (result, self.inputs.result_pointer) {
+                    (Some(result), Some(pointer)) => {
+                        self.write_result(pointer, result).map(|()| Words::new())?
+                    }
+                    (Some(result), None) => self.passed_words(result, extension),
+                    (None, _) => Words::new(),
+                };
                 let address = (RETURN_ADDRESS..)
                     .map(Register::Scalar)
                     .zip(self.inputs.return_address.clone());
@@ -411,22 +399,6 @@ impl Selector<'_> {
         Ok(packed)
     }
 
-    fn copy_to_stack(&mut self, pointer: Value, start: u32, size: u32) -> Outcome {
-        if self.segment(pointer)? != Segment::Scratch {
-            return Err("a `byval` argument on AMDGPU must be in address space 5".to_owned());
-        }
-        let source = self.word(pointer);
-        for (offset, size) in (0..size & !3)
-            .step_by(4)
-            .map(|offset| (offset, 4))
-            .chain((size & !3..size).map(|offset| (offset, 1)))
-        {
-            let word = self.read_stack(source, offset, size)?;
-            self.write_stack(STACK_POINTER, start + offset, size, word)?;
-        }
-        Ok(())
-    }
-
     pub(super) fn call_function(&mut self, value: Value, arguments: &[Value]) -> Outcome {
         let (site, callee) = (
             self.module.call_site(&self.body[value]),
@@ -447,13 +419,22 @@ impl Selector<'_> {
                 "AMDGPU makes only plain calls, of functions that are no entry points".to_owned(),
             );
         }
-        self.check_signature(site.signature)?;
+        let is_indirect = self.check_signature(site.signature)?;
         let lists = [
             site.attributes,
             known.map_or(AttributeList::EMPTY, |id| self.module[id].attributes),
         ];
-        let (places, _) = self.place_arguments(arguments, lists)?;
-        let mut passed = Vec::new();
+        let (places, _) = self.place_arguments(arguments, lists, is_indirect)?;
+        let (mut passed, ty) = (Vec::new(), self.body[value].ty);
+        let result_slot = is_indirect
+            .then(|| self.reserve(self.module.alloc_size(ty), 16))
+            .transpose()?;
+        if let Some(start) = result_slot {
+            passed.push((
+                Register::Vector(0),
+                self.b.add(self.frame_base(), start.into()),
+            ));
+        }
         for (at, (&argument, place)) in arguments.iter().zip(places).enumerate() {
             match place {
                 Passing::Copy(start, size) => self.copy_to_stack(argument, start, size)?,
@@ -486,7 +467,11 @@ impl Selector<'_> {
         }
         let (mut operands, count, target) = (
             Vec::new(),
-            self.register_count(self.body[value].ty),
+            if is_indirect {
+                0
+            } else {
+                self.register_count(ty)
+            },
             self.wide_pointer(callee),
         );
         let target = self.b.in_bank(&target.words, false);
@@ -508,10 +493,10 @@ impl Selector<'_> {
             .clobbers = 1;
         self.b.forget();
         self.moves_stack = true;
-        if count == 0 {
-            Ok(())
-        } else {
-            self.define_passed(value, &results)
+        match result_slot {
+            Some(start) => self.read_result(start, value),
+            None if count == 0 => Ok(()),
+            None => self.define_passed(value, &results),
         }
     }
 }

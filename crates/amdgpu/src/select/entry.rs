@@ -21,6 +21,8 @@ pub struct Inputs {
     /// In a kernel, where the hidden arguments start.
     hidden_start: Option<u32>,
     pub return_address: Words,
+    /// Where to write a result that registers cannot hold.
+    pub result_pointer: Option<Word>,
     /// The place of each alloca in the frame.
     pub slots: FxHashMap<Value, u32>,
     /// The values whose only use extends their sign, sorted.

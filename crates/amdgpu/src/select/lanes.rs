@@ -129,7 +129,15 @@ impl Selector<'_> {
             self.sized_words(b, slots[1].dwords.into())?,
             self.sized_words(sum, slots[2].dwords.into())?,
         ];
-        let [a, b] = [a, b].map(|words| self.b.in_bank(&words, true));
+        let [a, b] = [a, b].map(|words| {
+            match words
+                .iter()
+                .any(|word| word.reg().is_some() && sum.contains(word))
+            {
+                true => words.iter().map(|&word| self.b.copy(word, true)).collect(),
+                false => self.b.in_bank(&words, true),
+            }
+        });
         // The result lies exactly on the sum, or apart from all three.
         if sum.iter().all(|word| word.constant() == Some(0)) {
             form.is_early = true;

@@ -155,6 +155,15 @@ impl Wave {
                     .filter(|tap| tap.1 > 0.0)
                     .collect();
             }
+            // A store writes zeros to the channels that it has no data for.
+            for channel in
+                (0..4).filter(|channel| inst.op == Op::image_store && dmask >> channel & 1 == 0)
+            {
+                let place = image.place(blended[0].0).plus(4 * channel);
+                memory
+                    .bytes((&mut self.scratch, lane), place, 4, true)?
+                    .fill(0);
+            }
             for (dword, channel) in channels() {
                 let (mut sum, data) = (-0f32, self.dword(inst.src[1], dword, lane));
                 for &(pixel, weight) in &blended {

@@ -105,6 +105,10 @@ impl Code {
         !emulate_amdgpu(object, workload, true).is_ok_and(|run| run.buffers == forwards.buffers)
     }
 
+    pub fn runs_in_lockstep(&self) -> bool {
+        matches!(self.loaded, Loaded::Amdgpu(_))
+    }
+
     pub fn locate(&self, error: &Error) -> anyhow::Error {
         located(&self.compiled.text, error)
     }

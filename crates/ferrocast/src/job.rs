@@ -3,6 +3,7 @@
 use crate::input::Inputs;
 use crate::{Diagnostic, Options, Source, output};
 use ferrocast_opt::{Observer, Pipeline};
+use ferrocast_target::Arch;
 
 pub fn run(
     sources: &[Source],
@@ -20,6 +21,9 @@ pub fn run(
         {
             let askers = ferrocast_ptx::fold_reflection(&mut module, chip)?;
             ferrocast_opt::remove_dead_branches(&mut module, &askers);
+        }
+        if options.form().is_some() && Arch::of_triple(&module.triple) == Arch::SpirvKernel {
+            ferrocast_spirv::prepare(&mut module);
         }
         let [cpu, features] =
             [&options.cpu, &options.features].map(|text| text.as_deref().unwrap_or_default());

@@ -5,7 +5,7 @@ use ferrocast_ir::{Diagnostic, Module, Origin, Slot};
 use ferrocast_ptx::Chip;
 use ferrocast_target::{Arch, Form, Usage};
 
-pub const TARGETS: &[&str] = &["nvptx64", "nvptx", "amdgcn", "x86_64"];
+pub const TARGETS: &[&str] = &["nvptx64", "nvptx", "amdgcn", "spirv64", "spirv32", "x86_64"];
 
 /// The first value that a function of the module has for a string attribute.
 fn stated(module: &Module, key: &str) -> Option<String> {
@@ -85,6 +85,11 @@ fn generate(
             };
             ferrocast_x86::generate(module, &settings, form, usages)
         }
+        Arch::SpirvKernel => ferrocast_spirv::generate(module, form, usages),
+        Arch::SpirvShader => Err(refusal(format!(
+            "`{}` is for Vulkan shaders, which are not supported; spirv64 and spirv32 are for OpenCL",
+            module.triple
+        ))),
         _ if module.triple.is_empty() => Err(refusal(
             "the module names no target; give one, such as nvptx64-nvidia-cuda",
         )),

@@ -41,7 +41,10 @@ pub fn combine(f: &mut Function, lowers_addresses: bool) -> bool {
 
 impl Manager<'_> {
     fn simplify(&mut self, id: GlobalId) -> Outcome<bool> {
-        self.on_function("simplify", id, |f| combine(f, f.knowledge.arch.is_gpu()))
+        let arch = self.knowledge.arch;
+        self.on_function("simplify", id, |f| {
+            combine(f, arch.is_gpu() && !arch.is_portable())
+        })
     }
 
     /// Gives whether the last step changed the graph, which may let the simplifier do more.
@@ -143,6 +146,15 @@ impl Manager<'_> {
         unrolls: bool,
     ) -> Outcome {
         let is_gpu = self.knowledge.arch.is_gpu();
+        if self.knowledge.arch.is_portable() {
+            is_stale |=
+                self.on_function(arguments.pass_name(id), id, |f| spaces::run(f, arguments))?;
+            if is_stale {
+                self.simplify(id)?;
+                self.on_function("simplifycfg", id, graph::run)?;
+            }
+            return Ok(());
+        }
         if is_gpu {
             self.on_function("mark-invariant-loads", id, parameters::mark_invariant_loads)?;
             is_stale |=

@@ -44,6 +44,11 @@ impl Arch {
         }
     }
 
+    /// Whether the output is for any machine, so that the driver shapes loops and accesses.
+    pub fn is_portable(self) -> bool {
+        self == Self::SpirvKernel
+    }
+
     /// Whether threads run in groups that may diverge.
     pub fn is_gpu(self) -> bool {
         !matches!(self, Self::X86_64 | Self::ZOs | Self::Unknown)

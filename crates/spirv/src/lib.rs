@@ -1,0 +1,73 @@
+//! The SPIR-V back end, for OpenCL kernels. It is written straight from IR.
+//!
+//! Vectors and aggregates that SPIR-V has stay whole, and the rest is legalized. Each pointer is
+//! given a pointee type, and is cast where a use wants another. Calls of OpenCL's builtins become
+//! instructions. Types, capabilities and extensions are declared when something first needs them.
+
+mod builtins;
+mod constants;
+mod entry_points;
+mod environment;
+mod function;
+mod layout;
+mod machine;
+mod mangling;
+mod prepare;
+mod signature;
+mod text;
+mod types;
+mod unit;
+mod variables;
+mod words;
+mod wrappers;
+
+pub use prepare::prepare;
+
+use environment::Environment;
+use ferrocast_analysis::Knowledge;
+use ferrocast_ir::{Cfg, Diagnostic, Module, Origin};
+use ferrocast_target::{Form, Usage};
+use layout::Layouts;
+use machine::Device;
+use unit::Unit;
+
+/// Writes a verified module that has been through [`prepare`].
+pub fn generate(
+    mut module: Module,
+    form: Form,
+    mut usages: Option<&mut Vec<Usage>>,
+) -> Result<Vec<u8>, Diagnostic> {
+    let unplaced = |message: String| Diagnostic::new(Origin::UNKNOWN, message);
+    if let Form::MachineIr(_) = form {
+        let message = "there is no machine IR: SPIR-V is written straight from the IR";
+        return Err(unplaced(message.to_owned()));
+    }
+    let environment = Environment::of(&module).map_err(unplaced)?;
+    let (knowledge, layouts) = (Knowledge::new(&module), Layouts::default());
+    wrappers::wrap_kernels(&mut module, &layouts);
+    let (functions, device) = (module.defined_functions(), Device { layouts: &layouts });
+    for &id in &functions {
+        let mut body = module.take_body(id).expect("a defined function");
+        if !device.takes_whole(&module, &body) {
+            body.remove_unreachable(&Cfg::new(&body));
+            machine::widen_atomic_accesses(&mut module, &mut body);
+            ferrocast_lower::legalize(&mut module, &mut body, &knowledge, &device)?;
+        }
+        module.put_body(id, body);
+    }
+    let images = variables::images(&mut module, &layouts)?;
+    let mut unit = Unit::new(&module, environment, &layouts, &images);
+    unit.define_exported_variables()?;
+    for &id in &functions {
+        let extent = function::write(&mut unit, id)?;
+        if let Some(usages) = &mut usages {
+            usages.push(extent.usage(&unit, id));
+        }
+    }
+    unit.declare_entry_points(&functions)?;
+    let sections = unit.finish()?;
+    Ok(match form {
+        Form::Assembly => text::print(&sections),
+        _ => words::to_bytes(&sections),
+    })
+}

@@ -2,7 +2,7 @@
 
 use ferrocast_gcn::Dimension;
 use ferrocast_gcn::Op::{self, *};
-use ferrocast_ir::{GlobalId, Intrinsic, Module, is_type_suffix};
+use ferrocast_ir::{Body, ConstKind, GlobalId, Intrinsic, Module, is_type_suffix};
 use std::ops::Index;
 
 /// What a wave is given when it starts.
@@ -336,6 +336,41 @@ fn parse(name: &[u8]) -> Option<Builtin> {
             .filter(|parts| is_type_suffix(parts.1))?
             .0;
     }
+}
+
+/// Whether the module could tell how many lanes a wave has.
+pub fn sees_waves(module: &Module) -> bool {
+    use Builtin::*;
+    let is_assembly = |body: &Body, call| {
+        body.is(call, ferrocast_ir::Op::Call)
+            && matches!(
+                module.const_kind(body.callee(call)),
+                Some(ConstKind::InlineAsm(_))
+            )
+    };
+    module.globals().any(
+        |(id, global)| match (global.body(), parse(module.name_of(id))) {
+            (Some(body), _) => body.instructions().any(|value| is_assembly(body, value)),
+            (_, Some(builtin)) => matches!(
+                builtin,
+                Crossing(_)
+                    | ReadFirstLane
+                    | ReadLane
+                    | WriteLane
+                    | Ballot
+                    | InverseBallot
+                    | CompareLanes
+                    | Dpp { .. }
+                    | Dpp8
+                    | Permute16(_)
+                    | Swizzle
+                    | WaveSize
+                    | Mfma(_)
+                    | Wmma(_)
+            ),
+            _ => false,
+        },
+    )
 }
 
 /// What each global of a module is.

@@ -38,6 +38,22 @@ fn refusal(message: impl ToString) -> Diagnostic {
     Diagnostic::new(Origin::UNKNOWN, message.to_string())
 }
 
+/// `is_asked` says that the features are the user's, and not only what a function was written for.
+pub fn chip(module: &Module, cpu: &str, features: &str, is_asked: bool) -> Result<Chip> {
+    let chip = Chip::from_name(cpu).map_err(refusal)?;
+    let is_free = |feature: &&str| {
+        *feature == "+wavefrontsize32"
+            && !chip.is_gfx11()
+            && !is_asked
+            && !builtins::sees_waves(module)
+    };
+    let kept: Vec<&str> = features
+        .split(',')
+        .filter(|feature| !is_free(feature))
+        .collect();
+    chip.with_features(&kept.join(",")).map_err(refusal)
+}
+
 /// Takes a function through the stages up to `last`.
 fn translate(
     module: &mut Module,
@@ -55,7 +71,7 @@ fn translate(
         tidy::tidy(&mut selected.code, &unit.chip);
     }
     if last >= 2 {
-        tidy::schedule(&mut selected.code, settings.vgprs);
+        tidy::schedule(&mut selected.code, &unit.chip, settings.vgprs);
     }
     if last >= 3 {
         registers = allocate::allocate(&mut selected, &unit.chip, settings)

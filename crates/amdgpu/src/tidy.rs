@@ -3,6 +3,7 @@
 mod cluster;
 mod fuse;
 mod merge;
+mod pressure;
 mod sweep;
 
 use crate::code::{ADDRESS, ASSEMBLY, BRANCH, CALL, Code, Details, operation};
@@ -11,6 +12,9 @@ use ferrocast_mir::{Inst, Opcode};
 
 /// Marks an instruction that is about to be removed.
 const GONE: Opcode = Opcode(0xffef);
+
+/// With more than this in use, fewer waves fit on any chip.
+const COMFORTABLE_VGPRS: u32 = 96;
 
 fn reads_scc(inst: &Inst) -> bool {
     match operation(inst) {
@@ -32,7 +36,14 @@ pub fn tidy(code: &mut Code, chip: &Chip) {
 }
 
 /// `vgprs` is how many vector registers the function may have.
-pub fn schedule(code: &mut Code, vgprs: u32) {
-    cluster::cluster_loads(&mut code.function, vgprs);
-    sweep::share_conditions(&mut code.function);
+pub fn schedule(code: &mut Code, chip: &Chip, vgprs: u32) {
+    let mut pressure = pressure::vector_pressure(&code.function);
+    if pressure > (vgprs * 3 / 4).min(COMFORTABLE_VGPRS) {
+        pressure = pressure::relieve(&mut code.function, pressure);
+        let uses = sweep::sweep(&mut code.function);
+        fuse::fuse(code, chip, &uses);
+    }
+    let function = &mut code.function;
+    cluster::cluster_loads(function, vgprs.saturating_sub(pressure));
+    sweep::share_conditions(function);
 }

@@ -3,7 +3,7 @@
 use crate::Simplifier;
 use ferrocast_analysis::{creates_poison_without_flags, implies_poison};
 
-use ferrocast_ir::{Attachments, Build, Const, Flags, Inst, Op, Type, Value};
+use ferrocast_ir::{Attachments, Block, Build, Const, Flags, Inst, Op, Type, Value};
 
 impl Simplifier<'_> {
     pub(crate) fn put_constant_last(&mut self, value: Value) {
@@ -57,6 +57,37 @@ impl Simplifier<'_> {
             .then(|| self.body.operand(arm, if holds { 1 } else { 2 }))
     }
 
+    /// Whether `phi` is `other` on every edge but those on which `condition` has this value.
+    fn has_chosen(&self, phi: Value, other: Value, condition: Value, holds: bool) -> bool {
+        if !self.body.is(phi, Op::Phi)
+            || self.body.incoming(phi).len() != 2
+            || self.body[phi].flags != Flags::NONE
+        {
+            return false;
+        }
+        let home = |value: Value| self.slots.get(value.index()).map(|slot| slot.home);
+        let Some(Some(block)) = home(phi) else {
+            return false;
+        };
+        // Neither may have been computed again since the edge was taken.
+        let is_earlier = |value| {
+            home(value).is_none_or(|own| {
+                own.is_some_and(|own| own != block && self.dominators.dominates(own, block))
+            })
+        };
+        let is_behind = |from: Block| match *self.cfg.predecessors(from) {
+            [before] if self.body[self.body.terminator(before)].op == Op::Br => {
+                matches!(*self.body.operands(self.body.terminator(before)), [tested, yes, no] if tested == condition && yes != no && (yes == from.into()) == holds)
+            }
+            _ => false,
+        };
+        self.body
+            .incoming(phi)
+            .all(|(input, from)| input == other || is_behind(from))
+            && is_earlier(other)
+            && is_earlier(condition)
+    }
+
     pub(crate) fn choice(&mut self, select: Value) -> Option<Value> {
         let &[condition, yes, no] = self.body.operands(select) else {
             return None;
@@ -84,6 +115,12 @@ impl Simplifier<'_> {
             && !no.is_const()
         {
             return Some(self.insert(inst, &[self.body.operand(condition, 0), no, yes]));
+        }
+        if let Some(phi) = [(yes, no, true), (no, yes, false)]
+            .into_iter()
+            .find(|&(phi, other, holds)| self.has_chosen(phi, other, condition, holds))
+        {
+            return Some(phi.0);
         }
         let arms = [
             self.within_arm(yes, condition, true).unwrap_or(yes),

@@ -45,10 +45,9 @@ fn amd_chip(module: &Module, options: &Options) -> Result<ferrocast_amdgpu::Chip
     let given = |option: &Option<String>, key| option.clone().or_else(|| stated(module, key));
     let cpu = given(&options.cpu, "target-cpu")
         .ok_or_else(|| refusal("the module names no AMD chip; give one, such as gfx942"))?;
+    let is_asked = options.features.is_some();
     let features = given(&options.features, "target-features").unwrap_or_default();
-    let chip =
-        ferrocast_amdgpu::Chip::from_name(&cpu).and_then(|chip| chip.with_features(&features));
-    chip.map_err(|error| refusal(error.0))
+    ferrocast_amdgpu::chip(module, &cpu, &features, is_asked)
 }
 
 fn refusal(message: impl Into<String>) -> Diagnostic {

@@ -125,6 +125,30 @@ fn can_be_inlined(module: &Module, id: GlobalId, body: &Body) -> bool {
         })
 }
 
+/// A callee whose mode is `dynamic` is right in whichever its caller has.
+fn shares_denormal_modes(module: &Module, callee: GlobalId, caller: GlobalId) -> bool {
+    let modes = |id: GlobalId| {
+        let stated = |key| {
+            let text = module.attributes.string(
+                module[id].attributes,
+                Slot::Function,
+                module.symbols.find(key)?,
+            )?;
+            let text = str::from_utf8(&module.symbols[text]).ok()?;
+            Some(<[&str; 2]>::from(
+                text.split_once(',').unwrap_or((text, text)),
+            ))
+        };
+        let general = stated("denormal-fp-math").unwrap_or(["ieee"; 2]);
+        [general, stated("denormal-fp-math-f32").unwrap_or(general)]
+            .into_iter()
+            .flatten()
+    };
+    modes(callee)
+        .zip(modes(caller))
+        .all(|(own, given)| own == given || own == "dynamic")
+}
+
 impl Inliner {
     pub fn new(module: &Module, only_forced: bool) -> Self {
         let mut callees = vec![Callee::default(); module.global_count()];
@@ -237,8 +261,7 @@ impl Inliner {
         };
         let limit = if is_gpu { GPU_SIZE } else { CPU_SIZE };
         let is_small = size <= limit || size <= limit * STACK_ARGUMENT_FACTOR && sees_stack();
-        let is_compatible = agree("denormal-fp-math")
-            && agree("denormal-fp-math-f32")
+        let is_compatible = shares_denormal_modes(module, id, f.id)
             && (is_gpu || agree("target-features") && agree("target-cpu"));
         (is_compatible && (is_small || self.has_one_caller(module, id))).then_some(id)
     }

@@ -4,6 +4,7 @@
 //! pass does not understand, it leaves alone. `standard` has the pipeline.
 
 mod aggregates;
+mod arrays;
 mod attributes;
 mod copying;
 mod cost;

@@ -153,6 +153,7 @@ pub const PASSES: &[(&str, Pass)] = &[
         Pass::Function(aggregates::split_phis),
     ),
     ("sroa", Pass::Function(replace_scalars)),
+    ("amdgpu-promote-alloca", Pass::Function(crate::arrays::run)),
     ("stack-coloring", Pass::Function(slots::run)),
     ("vector-combine", SIMPLIFY_IN_PLACE),
     ("verify", Pass::Module(|manager| verify(manager.module))),

@@ -5,11 +5,12 @@ use crate::manager::{Function, Manager};
 use crate::spaces::Arguments;
 use crate::sroa::Progress;
 use crate::{
-    aggregates, attributes, globals, graph, loops, merging, packing, parameters, slots, spaces,
-    sroa, threading,
+    aggregates, arrays, attributes, globals, graph, loops, merging, packing, parameters, slots,
+    spaces, sroa, threading,
 };
 use ferrocast_combine::{Settings, simplify};
 use ferrocast_ir::{AttributeKind, Diagnostic, GlobalId, Module, Op};
+use ferrocast_target::Arch;
 
 /// How often scalar replacement, threading and unrolling may each feed themselves.
 const MOST_ROUNDS: usize = 4;
@@ -159,6 +160,11 @@ impl Manager<'_> {
             self.on_function("mark-invariant-loads", id, parameters::mark_invariant_loads)?;
             is_stale |=
                 self.on_function(arguments.pass_name(id), id, |f| spaces::run(f, arguments))?;
+        }
+        if self.knowledge.arch == Arch::Amdgpu
+            && self.on_function("amdgpu-promote-alloca", id, arrays::run)?
+        {
+            is_stale |= self.clean(id)?;
         }
         is_stale |= self.on_function("loop-rotate", id, loops::rotate::run)?;
         if is_stale {

@@ -139,6 +139,9 @@ impl<'a> Listing<'a> {
             (s_mov_b64, s_and_b64) if narrows_saved => saving(s_and_saveexec_b64),
             (s_mov_b32, s_andn2_b32) if narrows_saved => saving(s_and_not0_saveexec_b32),
             (s_mov_b64, s_andn2_b64) if narrows_saved => saving(s_andn1_saveexec_b64),
+            (_, scratch_load_dword | scratch_store_dword) => {
+                self.widened(first, second).map(Item::Inst)
+            }
             (s_mov_b32, s_mov_b32) => wide(s_mov_b64),
             (v_mov_b32, v_mov_b32) if !self.chip.is_gfx11() => wide(v_mov_b64),
             _ if self.chip.is_gfx11() && !second.src.contains(&first.dst[0]) => {
@@ -149,6 +152,43 @@ impl<'a> Listing<'a> {
             }
             _ => None,
         }
+    }
+
+    /// One access of the frame in place of two that are next to each other, as their registers are.
+    fn widened(&self, first: &Inst, second: &Inst) -> Option<Inst> {
+        let is_load = second.op == scratch_load_dword;
+        let ops = match is_load {
+            true => [
+                scratch_load_dword,
+                scratch_load_dwordx2,
+                scratch_load_dwordx3,
+                scratch_load_dwordx4,
+            ],
+            false => [
+                scratch_store_dword,
+                scratch_store_dwordx2,
+                scratch_store_dwordx3,
+                scratch_store_dwordx4,
+            ],
+        };
+        let count = 1 + ops[..3].iter().position(|&op| op == first.op)?;
+        let [Field::Vgpr(low), Field::Vgpr(high)] =
+            [first, second].map(|inst| if is_load { inst.dst[0] } else { inst.src[1] })
+        else {
+            return None;
+        };
+        let is_next = usize::from(low) + count == high.into()
+            && first
+                .with_offset(first.modifiers.offset + 4 * count as i32)
+                .modifiers
+                == second.modifiers;
+        let is_in_frame = [first.src[0], second.src[0]] == [Field::None; 2]
+            && first.src[2] == second.src[2]
+            && first.modifiers.flags.0 == 0;
+        (is_next && is_in_frame && !(self.chip.aligned_vgprs && low % 2 == 1)).then_some(Inst {
+            op: ops[count],
+            ..*first
+        })
     }
 
     /// The short form of a fused product that adds to its own destination.

@@ -65,19 +65,31 @@ impl Selector<'_> {
         }
     }
 
-    pub(super) fn make_resource(&mut self, arguments: &[Value]) -> Outcome<Words> {
+    pub(super) fn make_resource(&mut self, value: Value, arguments: &[Value]) -> Outcome<Words> {
         let [base, stride, records, flags] =
             exactly(arguments)?.map(|argument| self.pair(argument));
         let (high, stride) = (
             self.b.extend(base.high(), 16, false),
             self.b.shift(Shift::Left, stride.low(), 16.into()),
         );
-        Ok(Words::from_slice(&[
+        let words = [
             base.low(),
             self.b.or(high, stride),
             records.low(),
             flags.low(),
-        ]))
+        ];
+        // In registers of its own, it need not be gathered again for each access.
+        let is_uniform = self.is_uniform(value);
+        Ok(words
+            .into_iter()
+            .map(|word| {
+                if is_uniform {
+                    self.b.copy(word, false)
+                } else {
+                    word
+                }
+            })
+            .collect())
     }
 
     /// An offset as a word and an immediate of at most `most`.

@@ -250,7 +250,7 @@ impl Selector<'_> {
                 let [a, b] = exactly(arguments)?.map(|argument| self.pair(argument));
                 from_slice(&self.b.mul_high_wide(a, b).words)
             }
-            MakeResource => self.make_resource(arguments)?,
+            MakeResource => self.make_resource(value, arguments)?,
             ScalarBufferLoad => self.scalar_buffer_load(value, arguments)?,
             Buffer(buffer) => self.buffer(value, buffer, arguments)?,
             Image(op, dimension) => self.image(value, op, dimension, arguments)?,

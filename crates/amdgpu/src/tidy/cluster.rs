@@ -3,7 +3,7 @@
 
 use super::merge::is_held_by;
 use super::{reads_scc, writes_scc};
-use crate::code::{Details, Order, VECTOR};
+use crate::code::{Details, Order};
 use ferrocast_mir::{Function, Inst, Kind, Operand};
 
 /// How many instructions after a load are looked at.
@@ -11,39 +11,6 @@ const WINDOW: usize = 64;
 
 /// The most registers that the loads which move may fill.
 const LARGEST_CLUSTER: u32 = 32;
-
-/// An estimate of the most vector registers that are in use at once.
-pub fn vector_pressure(function: &Function) -> u32 {
-    let (mut is_live, mut live, mut most) = (vec![false; function.classes.len()], 0, 0);
-    for &label in function.order.iter().rev() {
-        let block = &function[label];
-        let mut set = |reg: ferrocast_mir::Reg, now: bool| {
-            if function.bank(reg) == VECTOR {
-                live = live + u32::from(now)
-                    - u32::from(std::mem::replace(&mut is_live[reg.index()], now));
-                most = most.max(live);
-            }
-        };
-        block
-            .lane_successors
-            .iter()
-            .flat_map(|edge| &edge.copies)
-            .for_each(|copy| set(copy.1, true));
-        for operand in block
-            .insts
-            .iter()
-            .rev()
-            .flat_map(|inst| function.operands(inst))
-        {
-            operand
-                .reg()
-                .into_iter()
-                .for_each(|reg| set(reg, !operand.is_def()));
-        }
-        block.phis.iter().for_each(|&phi| set(phi, false));
-    }
-    most
-}
 
 struct Clusterer<'a> {
     operands: &'a [Operand],
@@ -163,16 +130,12 @@ impl Clusterer<'_> {
     }
 }
 
-pub fn cluster_loads(function: &mut Function, vgprs: u32) {
+/// `spare` is how many more vector registers the function can afford.
+pub fn cluster_loads(function: &mut Function, spare: u32) {
     let count = function.classes.len();
-    let pressure = if count as u32 + LARGEST_CLUSTER < vgprs {
-        0
-    } else {
-        vector_pressure(function)
-    };
     let mut clusterer = Clusterer {
         operands: &function.operands,
-        room: (vgprs.saturating_sub(pressure) / 2).clamp(4, LARGEST_CLUSTER),
+        room: (spare / 2).clamp(4, LARGEST_CLUSTER),
         round: 0,
         is_late: vec![0; count],
         is_needed: vec![0; count],

@@ -172,6 +172,9 @@ impl<'m> Interpreter<'m> {
             Some(Intrinsic::Other) if let Some(name) = name.strip_prefix("llvm.amdgcn.") => {
                 return self.amdgcn_call(thread, name, inst, arguments);
             }
+            Some(Intrinsic::Other) if let Some(name) = name.strip_prefix("llvm.spv.") => {
+                return self.spv_call(thread, name, inst, arguments);
+            }
             Some(Intrinsic::Other) => match name.strip_prefix("llvm.nvvm.") {
                 Some(name) => return self.nvvm_call(thread, name, inst, arguments),
                 None => self.unlisted_intrinsic(name, inst, &arguments)?,

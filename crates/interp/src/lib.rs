@@ -21,6 +21,7 @@ mod pointer;
 mod promises;
 mod results;
 mod shape;
+mod spv;
 mod thread;
 mod value;
 mod waves;

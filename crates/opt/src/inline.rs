@@ -46,6 +46,20 @@ pub fn callees_first(module: &Module) -> Vec<GlobalId> {
     order
 }
 
+/// The driver of a portable target inlines too. So a function that stays in the module anyway is
+/// copied only if it is small, or if that tells where its pointers point.
+fn is_left_to_driver(f: &Function, call: Value, callee: GlobalId, size: usize) -> bool {
+    let (module, body, arch) = (&*f.module, &*f.body, f.knowledge.arch);
+    let is_telling = |&argument: &Value| {
+        let space = module.types.space(module.type_of(body, argument));
+        space.is_some() && [arch.flat_space(), arch.stack_space()].contains(&space)
+    };
+    arch.is_portable()
+        && size > CPU_SIZE
+        && !module[callee].linkage.is_discardable()
+        && !module.arguments(body, call).iter().any(is_telling)
+}
+
 #[derive(Clone, Copy, Default)]
 struct Callee {
     /// How often it is named, in code or in a constant.
@@ -239,6 +253,9 @@ impl Inliner {
         {
             return None;
         }
+        if !self.only_forced && is_left_to_driver(f, call, id, size) {
+            return None;
+        }
         if has(AttributeKind::AlwaysInline) || self.only_forced {
             return has(AttributeKind::AlwaysInline).then_some(id);
         }
@@ -259,7 +276,17 @@ impl Inliner {
                 .iter()
                 .any(|&argument| body.is(underlying_object(module, body, argument), Op::Alloca))
         };
-        let limit = if is_gpu { GPU_SIZE } else { CPU_SIZE };
+        // A portable target's driver inlines too, but only we can tell where generic pointers point.
+        let takes_generic = || {
+            let space = |&argument: &Value| module.types.space(module.type_of(body, argument));
+            module
+                .arguments(body, call)
+                .iter()
+                .map(space)
+                .any(|space| space == f.knowledge.arch.flat_space())
+        };
+        let is_eager = is_gpu && (!f.knowledge.arch.is_portable() || takes_generic());
+        let limit = if is_eager { GPU_SIZE } else { CPU_SIZE };
         let is_small = size <= limit || size <= limit * STACK_ARGUMENT_FACTOR && sees_stack();
         let is_compatible = shares_denormal_modes(module, id, f.id)
             && (is_gpu || agree("target-features") && agree("target-cpu"));

@@ -108,14 +108,15 @@ pub fn is_explicit_cast(symbol: &[u8]) -> bool {
 impl Builtin {
     /// `None` for an ordinary function, which is imported.
     fn of_function(symbol: &[u8]) -> Option<Self> {
-        let (name, numbers) = read_name(str::from_utf8(symbol).ok()?)?;
+        let symbol = str::from_utf8(symbol).ok()?;
+        let (name, numbers) = read_name(symbol)?;
         let known = (work_items::recognize(name).map(Self::WorkItem))
             .or_else(|| library::recognize(name, &numbers).map(Self::Library))
             .or_else(|| conversions::recognize(name, &numbers).map(Self::Conversion))
             .or_else(|| transfers::recognize(name, &numbers).map(Self::Transfer))
             .or_else(|| atomics::recognize(name, &numbers).map(Self::Atomic))
             .or_else(|| groups::recognize(name, &numbers).map(Self::Group))
-            .or_else(|| images::recognize(name).map(Self::Image))
+            .or_else(|| images::recognize(name, symbol).map(Self::Image))
             .or_else(|| instructions::recognize(name, &numbers).map(Self::Instruction));
         known.or(match name {
             Name::Intrinsic(stem) if is_hint(stem) => Some(Self::Nothing),

@@ -83,6 +83,14 @@ pub fn write(unit: &mut Unit, id: GlobalId) -> Result<Extent, Diagnostic> {
     let mut code = std::mem::take(&mut unit.code);
     let first = unit.write_heading(id, &signature, &mut code);
     unit.code = code;
+    let stage = |key| {
+        module
+            .attributes
+            .string(module[id].attributes, ferrocast_ir::Slot::Function, key)
+    };
+    if module.symbols.find("hlsl.shader").and_then(stage).is_some() {
+        unit.refuse("this is the entry of a Vulkan shader, and those are not supported");
+    }
     if module[id].is_kernel() {
         unit.describe_arguments(id, first, signature.parameters.len());
     }

@@ -7,7 +7,7 @@
 
 use crate::compare::{defined, describe, first_difference};
 use crate::compiler::{self, Compiled, Compiler, Job, Product, catch_panic};
-use crate::machine::{self, Argument, Buffer, Code, Gpu, Pointee, Workload};
+use crate::machine::{self, Argument, Buffer, Code, Gpu, Pointee, Workload, opencl};
 use crate::random::with_assembly;
 use crate::target::{self, Target};
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -96,6 +96,8 @@ impl std::fmt::Display for Failure {
 pub struct Subject {
     pub compiler: Compiler,
     pub gpu: Option<Gpu>,
+    /// Whether an OpenCL runtime optimizes our optimized code.
+    pub runtime_optimizes: bool,
 }
 
 impl Case {
@@ -132,7 +134,11 @@ impl Case {
     }
 
     pub fn code_job(&self) -> Job {
-        Job::of_text(&with_assembly(&self.ir, &self.cpu), &self.cpu)
+        let ir = match Target::of_cpu(&self.cpu) {
+            Target::Spirv => crate::matrix::with_builtins(&self.ir),
+            _ => with_assembly(&self.ir, &self.cpu),
+        };
+        Job::of_text(&ir, &self.cpu)
     }
 
     /// The same kernel for the target of its chip.
@@ -335,6 +341,13 @@ impl Trial {
                     &self.workload,
                 )
             })
+        } else if Target::of_cpu(&self.case.cpu) == Target::Spirv {
+            let how = match stage == Stage::OptimizedCode && subject.runtime_optimizes {
+                true => opencl::Build::Exact,
+                false => opencl::Build::Unoptimized,
+            };
+            let run = opencl::run(&compiled.object, how, &self.workload);
+            run.map(|run| defined(&run.buffers[1]))
         } else {
             let code = exact_code(Target::of_cpu(&self.case.cpu), compiled)
                 .map_err(failure("is malformed"))?;

@@ -38,11 +38,15 @@ pub struct Job {
 
 impl Job {
     pub fn of_text(ir: &str, cpu: &str) -> Self {
+        let (triple, chip) = match Target::of_cpu(cpu) {
+            Target::Spirv => (cpu, ""),
+            target => (target.triple(), cpu),
+        };
         Self {
             sources: vec![ir.to_owned()],
             libraries: Vec::new(),
-            triple: Target::of_cpu(cpu).triple().to_owned(),
-            cpu: cpu.to_owned(),
+            triple: triple.to_owned(),
+            cpu: chip.to_owned(),
             features: Target::of_cpu(cpu).features().to_owned(),
         }
     }
@@ -65,6 +69,7 @@ impl Compiled {
     pub fn write(&self, stem: &str) -> std::io::Result<()> {
         match self.object[..] {
             [] => std::fs::write(format!("{stem}.out"), &self.text),
+            [3, 2, 0x23, 7, ..] => std::fs::write(format!("{stem}.spv"), &self.object),
             _ => std::fs::write(format!("{stem}.hsaco"), &self.object),
         }
     }

@@ -1,5 +1,6 @@
 //! Real kernels on seeded buffers: our code against LLVM's, and both against the interpreter.
 
+mod opencl;
 mod report;
 mod rounding;
 mod workloads;
@@ -11,6 +12,7 @@ use crate::differential::{Arguments, Tally};
 use crate::llvm::Llvm;
 use crate::machine::{self, Code, Run, Workload};
 use crate::manifest::{self, Entry};
+use crate::target::Target;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ferrocast_emulate::ErrorKind;
 use ferrocast_interp::{Byte, Cause, Interpreter};
@@ -71,7 +73,7 @@ pub fn run(arguments: &Arguments, folder: &Path, tally: &mut Tally) -> Result<()
             }
         },
     );
-    let unit = match arguments.device {
+    let unit = match arguments.device || arguments.selection.target == Target::Spirv {
         true => "nanoseconds",
         false => "executed instructions",
     };
@@ -92,6 +94,9 @@ fn check_file(
     subject: &mut Subject,
     llvm: &mut Llvm,
 ) -> Result<Report> {
+    if entry.job.target() == Target::Spirv {
+        return opencl::check_file(entry, arguments, subject, llvm);
+    }
     let mut report = Report::default();
     let twin = rounding::exact_twin(&entry.job);
     let exact_job = twin.as_ref().unwrap_or(&entry.job);

@@ -33,6 +33,9 @@ pub struct Arguments {
     /// Runs PTX on the first GPU instead of the emulator
     #[arg(long)]
     pub device: bool,
+    /// Has the OpenCL runtime optimize no generated kernel, which is faster
+    #[arg(long)]
+    plain_runtime: bool,
     /// Whose code is tested; LLVM's tests the interpreter and the emulator
     #[arg(long, value_enum, default_value = "ferrocast")]
     compiler: Who,
@@ -92,6 +95,7 @@ impl Arguments {
         Subject {
             compiler,
             gpu: self.device.then(|| Gpu::open().expect("it opened before")),
+            runtime_optimizes: !self.plain_runtime,
         }
     }
 
@@ -120,6 +124,9 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
             !selection.cpus.is_empty(),
             "the GPU is older than every `--cpu`"
         );
+    }
+    if selection.target == Target::Spirv {
+        println!("OpenCL runtime: {}", crate::machine::opencl::describe()?);
     }
     let mut tally = Tally::default();
     if !arguments.replay.is_empty() {
@@ -291,6 +298,7 @@ mod tests {
         let mut subject = Subject {
             compiler: Compiler::Ferrocast,
             gpu: None,
+            runtime_optimizes: true,
         };
         for kernel in kernels {
             let trial = kernel.case().and_then(trial_of).unwrap();
@@ -321,6 +329,7 @@ mod tests {
         let mut subject = Subject {
             compiler: Compiler::Ferrocast,
             gpu: None,
+            runtime_optimizes: true,
         };
         for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels")).unwrap() {
             let path = entry.unwrap().path();

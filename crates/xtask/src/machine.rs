@@ -1,13 +1,15 @@
-//! The three things that can run a kernel: the interpreter, the emulator and a GPU.
+//! What can run a kernel: the interpreter, the emulators, a GPU and an OpenCL runtime.
 
 mod code;
 mod cuda;
+pub mod opencl;
 
 pub use code::{Code, Entry};
 pub use cuda::Gpu;
 
 use ferrocast_interp::{Byte, Datum, Grid, Interpreter, Scalar, Stop};
 use ferrocast_ir::{AttributeKind, GlobalId, Module, Slot, Type};
+use serde::{Deserialize, Serialize};
 
 /// The alignment that the CUDA driver gives to a buffer.
 const BUFFER_ALIGN: u64 = 256;
@@ -34,18 +36,20 @@ pub struct Buffer {
 }
 
 /// The bytes of a parameter, or of what a `byval` parameter points to.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Argument {
     pub bytes: Vec<u8>,
     /// The offsets at which addresses go. One ends with `bytes` if it has under eight left.
     pub pointers: Vec<(usize, Pointee)>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Pointee {
     Buffer(usize),
     /// At this offset of dynamic shared memory.
     Shared(u64),
+    /// Only on an OpenCL runtime.
+    Sampler,
 }
 
 impl Argument {
@@ -55,6 +59,7 @@ impl Argument {
             let address = match pointee {
                 Pointee::Buffer(index) => buffers[index],
                 Pointee::Shared(offset) => shared + offset,
+                Pointee::Sampler => 0,
             };
             bytes[offset..]
                 .iter_mut()

@@ -49,6 +49,8 @@ enum Command {
         arguments: Vec<OsString>,
     },
     #[command(hide = true)]
+    OpenclServer,
+    #[command(hide = true)]
     LlvmServer {
         #[arg(long)]
         short_pointers: bool,
@@ -65,6 +67,7 @@ fn main() -> ExitCode {
         Command::Ferrocast { arguments } => {
             return ferrocast::cli::main([vec!["ferrocast".into()], arguments].concat()).into();
         }
+        Command::OpenclServer => machine::opencl::serve().map(|()| true),
         Command::LlvmServer { short_pointers } => llvm::serve(short_pointers).map(|()| true),
     };
     match passed {

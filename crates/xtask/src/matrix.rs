@@ -8,6 +8,7 @@ mod amdgcn;
 mod arithmetic;
 mod movement;
 mod nvvm;
+mod opencl;
 mod rarities;
 
 use crate::case::Case;
@@ -15,6 +16,7 @@ use crate::compiler::TRIPLE;
 use crate::target::Target;
 use crate::types::{FLOATS, INTEGERS, LANE_COUNTS, Lane, Ty, pick};
 use fastrand::Rng;
+pub use opencl::with_builtins;
 
 const MOST_THREADS: u32 = 256;
 const MIXED_INSTANCES: usize = 6;
@@ -227,8 +229,13 @@ pub fn probes(target: Target, is_uniform: bool) -> Vec<Probe> {
     match target {
         Target::Nvptx => nvvm::add(&mut probes),
         Target::Amdgpu => amdgcn::add(&mut probes, is_uniform),
+        Target::Spirv => opencl::add(&mut probes),
     }
     rarities::add(&mut probes);
+    if !target.has_call_stack() {
+        let needs_stack = ["table-of-functions", "dynamic-alloca"];
+        probes.retain(|probe| !needs_stack.iter().any(|name| probe.name.starts_with(name)));
+    }
     if target == Target::Amdgpu {
         // A kernel's arguments are in constant memory there.
         probes.retain(|probe| !probe.name.starts_with("kernel-byval-written"));

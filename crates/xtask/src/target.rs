@@ -4,6 +4,7 @@
 //! line.
 
 mod amdgpu;
+mod spirv;
 
 use ferrocast_target::Arch;
 
@@ -11,12 +12,15 @@ use ferrocast_target::Arch;
 pub enum Target {
     Nvptx,
     Amdgpu,
+    Spirv,
 }
 
 impl Target {
     pub fn of_cpu(cpu: &str) -> Self {
         if cpu.starts_with("gfx") {
             Self::Amdgpu
+        } else if cpu.starts_with("spirv") {
+            Self::Spirv
         } else {
             Self::Nvptx
         }
@@ -26,6 +30,7 @@ impl Target {
         match Arch::of_triple(triple) {
             Arch::Nvptx => Some(Self::Nvptx),
             Arch::Amdgpu => Some(Self::Amdgpu),
+            Arch::SpirvKernel => Some(Self::Spirv),
             _ => None,
         }
     }
@@ -34,13 +39,14 @@ impl Target {
         match self {
             Self::Nvptx => crate::compiler::TRIPLE,
             Self::Amdgpu => "amdgcn-amd-amdhsa",
+            Self::Spirv => "spirv64",
         }
     }
 
     pub fn features(self) -> &'static str {
         match self {
             Self::Nvptx => "+ptx88",
-            Self::Amdgpu => "",
+            Self::Amdgpu | Self::Spirv => "",
         }
     }
 
@@ -48,7 +54,14 @@ impl Target {
         match self {
             Self::Nvptx => &["sm_52", "sm_75", "sm_80", "sm_90"],
             Self::Amdgpu => &["gfx900", "gfx942", "gfx1100"],
+            // SPIR-V has versions in place of chips.
+            Self::Spirv => &["spirv64v1.1", "spirv64v1.4"],
         }
+    }
+
+    /// OpenCL has no recursion, no indirect calls and no allocas of varying size.
+    pub fn has_call_stack(self) -> bool {
+        self != Self::Spirv
     }
 
     /// Whether code differs when all threads of a wave agree on a value.
@@ -61,6 +74,7 @@ impl Target {
         match self {
             Self::Nvptx => ir,
             Self::Amdgpu => amdgpu::port(&ir, is_uniform),
+            Self::Spirv => spirv::port(&ir),
         }
     }
 }

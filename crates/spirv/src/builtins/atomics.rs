@@ -20,6 +20,8 @@ pub enum Atomic {
     /// With the order, unless that is an argument.
     Fence(Option<MemorySemantics>),
     Barrier(Scope),
+    /// Of a work-group, for its local memory.
+    LocalBarrier,
 }
 
 #[derive(Clone, Copy)]
@@ -108,7 +110,9 @@ pub fn recognize(name: Name, numbers: &Numbers) -> Option<Atomic> {
             (spelled(0, name).map(Atomic::Old))
                 .or_else(|| spelled(1, name.trim_end_matches("_explicit")).map(Atomic::Ordered))
         }),
-        Name::Intrinsic(_) => None,
+        Name::Intrinsic(stem) => {
+            (stem == "spv.group.memory.barrier.with.group.sync").then_some(Atomic::LocalBarrier)
+        }
     }
 }
 
@@ -183,6 +187,17 @@ impl Writer<'_, '_> {
         ty: Type,
         arguments: &[Value],
     ) -> Option<Id> {
+        if let (Atomic::LocalBarrier, Type::VOID, []) = (atomic, ty, arguments) {
+            let semantics =
+                MemorySemantics::SEQUENTIALLY_CONSISTENT | MemorySemantics::WORKGROUP_MEMORY;
+            let operands = [
+                Scope::Workgroup as u32,
+                Scope::Workgroup as u32,
+                semantics.bits(),
+            ]
+            .map(|word| self.unit.word(word));
+            return Some(self.perform(Op::ControlBarrier, &operands));
+        }
         let (&first, rest) = arguments.split_first()?;
         let pointer = self.specific(first);
         match (atomic, rest) {

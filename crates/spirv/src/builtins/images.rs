@@ -13,8 +13,9 @@ const CL_SNORM_INT8: u64 = 0x10d0;
 
 #[derive(Clone, Copy)]
 pub enum Operation {
-    /// These two have how integer texels are extended, which their type does not say.
+    /// These three have how integer texels are extended, which their type does not say.
     Read(ImageOperands),
+    Sample(ImageOperands),
     Write(ImageOperands),
     /// `OpImageRead`, `OpImageWrite` or `OpImageSampleExplicitLod`, with its own operands.
     Direct(Op, ImageOperands),
@@ -59,9 +60,16 @@ const FUNCTIONS: [(&str, Operation); 18] = {
     ]
 };
 
-pub fn recognize(name: Name) -> Option<Operation> {
+pub fn recognize(name: Name, symbol: &str) -> Option<Operation> {
     let (name, result) = match name {
-        Name::OpenCl(name) => return find(&FUNCTIONS, name),
+        Name::OpenCl(name) => {
+            return find(&FUNCTIONS, name).map(|operation| match operation {
+                Operation::Read(extension) if symbol.contains("ocl_sampler") => {
+                    Operation::Sample(extension)
+                }
+                other => other,
+            });
+        }
         Name::Spirv(name) => name.split_once("_R").unwrap_or((name, "")),
         Name::Intrinsic(_) => return None,
     };
@@ -149,6 +157,14 @@ impl Writer<'_, '_> {
         mut mask: ImageOperands,
         more: &[Id],
     ) -> Option<Id> {
+        if op != Op::ImageSampleExplicitLod
+            && mask.intersects(ImageOperands::LOD | ImageOperands::GRAD)
+        {
+            return Some(
+                self.unit
+                    .refuse("SPIR-V can choose a level of an image only when it samples"),
+            );
+        }
         if self.unit.environment.version < 4 {
             mask -= SIGNED | UNSIGNED;
         }
@@ -214,12 +230,7 @@ impl Writer<'_, '_> {
         let (image, id) = (self.unit.image(self.type_of(first))?, self.sampled(first)?);
         match (operation, rest) {
             (Operation::Combine, &[sampler]) => self.combine(first, sampler),
-            (Operation::Read(extension), &[sampler, place, ref more @ ..])
-                if self.unit.is_handle(self.type_of(sampler), "Sampler")
-                    || sampler.is_const()
-                        && self.type_of(sampler) == Type::I32
-                        && image.dim != Dim::Dim1D =>
-            {
+            (Operation::Sample(extension), &[sampler, place, ref more @ ..]) => {
                 let operands =
                     Operands::from_slice(&[self.combine(first, sampler)?, self.id(place)]);
                 let (detail, more) = match more {

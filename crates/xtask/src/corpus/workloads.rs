@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use fastrand::Rng;
 
 use ferrocast_interp::Grid;
-use ferrocast_ir::{FloatFormat, GlobalId, Module, Type};
+use ferrocast_ir::{FloatFormat, GlobalId, Module, Type, TypeKind};
 use ferrocast_target::nvptx;
 
 const BUFFER_SIZE: usize = 1 << 18;
@@ -74,6 +74,10 @@ impl Filling {
     }
 }
 
+pub fn is_image(module: &Module, ty: Type) -> bool {
+    matches!(module.types[ty], TypeKind::Target { name, .. } if &module.symbols[name] == b"spirv.Image")
+}
+
 struct Guess<'m> {
     module: &'m Module,
     rng: Rng,
@@ -136,6 +140,17 @@ impl Guess<'_> {
                 (.., Some(FloatFormat::BFloat)) => modest_float(&mut self.rng, Lane::BFloat, false),
                 (.., Some(FloatFormat::Single)) => modest_float(&mut self.rng, Lane::Float, false),
                 (.., Some(FloatFormat::Double)) => modest_float(&mut self.rng, Lane::Double, false),
+                // An image or a sampler.
+                _ if matches!(types[ty], TypeKind::Target { .. }) => {
+                    argument.pointers.push((
+                        offset,
+                        match is_image(module, ty) {
+                            true => self.pointee(nvptx::GLOBAL),
+                            false => Pointee::Sampler,
+                        },
+                    ));
+                    continue;
+                }
                 _ => {
                     let Some(count) = types.member_count(ty) else {
                         bail!("a parameter has a type that no launch can pass");

@@ -99,6 +99,10 @@ impl Library {
         call!(this, LLVMInitializeAMDGPUTargetMC());
         call!(this, LLVMInitializeAMDGPUAsmPrinter());
         call!(this, LLVMInitializeAMDGPUAsmParser());
+        call!(this, LLVMInitializeSPIRVTargetInfo());
+        call!(this, LLVMInitializeSPIRVTarget());
+        call!(this, LLVMInitializeSPIRVTargetMC());
+        call!(this, LLVMInitializeSPIRVAsmPrinter());
         if short_pointers {
             let words = [c"llvm".as_ptr(), c"-nvptx-short-ptr".as_ptr()];
             call!(this, LLVMParseCommandLineOptions(2 => c_int, words.as_ptr() => *const Text, null() => Text));
@@ -130,6 +134,7 @@ impl Library {
         let is_code = matches!(product, Product::PlainCode | Product::OptimizedCode);
         let (text, object) = match job.target() {
             Target::Amdgpu if is_code => (String::new(), link_code_object(&text?)?),
+            Target::Spirv if is_code => (String::new(), text?),
             _ => (String::from_utf8(text?)?, Vec::new()),
         };
         Ok(Compiled {

@@ -40,6 +40,7 @@ impl Code {
                 Program::parse(&compiled.text).map_err(|error| located(&compiled.text, &error))?,
             ),
             Target::Amdgpu => Loaded::Amdgpu(CodeObject::load(&compiled.object)?),
+            Target::Spirv => return Err(anyhow!("SPIR-V has no emulator")),
         };
         Ok(Self { compiled, loaded })
     }

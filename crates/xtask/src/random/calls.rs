@@ -79,7 +79,7 @@ impl Builder {
         }
         let size = self.rng.u32(1..8);
         self.function_body(size);
-        let recurses = self.chance(20);
+        let recurses = self.chance(20) && self.style.target.has_call_stack();
         if recurses {
             let (deeper, base) = (self.new_block(), self.new_block());
             let is_last = self.emit("icmp eq i32 %depth, 0");
@@ -141,7 +141,7 @@ impl Builder {
         };
         self.function.cost += family.cost * repetitions;
         let callee = match &family.names[..] {
-            [first, second] if self.rng.bool() => {
+            [first, second] if self.rng.bool() && self.style.target.has_call_stack() => {
                 let condition = self.operand(Ty::BOOL, 1);
                 self.emit(format!("select i1 {condition}, ptr {first}, ptr {second}"))
             }

@@ -15,6 +15,7 @@ impl Builder {
         let value = self.operand(Ty::I32, 1);
         let result = match self.rng.u32(..6) {
             0..4 if self.style.target == Target::Amdgpu => self.cross_wave(&value),
+            _ if self.style.target == Target::Spirv => self.exchange_through_memory(&value),
             0..3 => {
                 let mode = pick(&mut self.rng, &["up", "down", "bfly", "idx"]);
                 let (lane, clamp) = (
@@ -81,6 +82,7 @@ impl Builder {
     fn exchange_through_memory(&mut self, value: &str) -> String {
         let barrier = match self.style.target {
             Target::Nvptx => "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)",
+            Target::Spirv => "call void @llvm.spv.group.memory.barrier.with.group.sync()",
             Target::Amdgpu => {
                 "fence syncscope(\"workgroup\") release\n  call void @llvm.amdgcn.s.barrier()\n  fence syncscope(\"workgroup\") acquire"
             }

@@ -60,6 +60,8 @@ impl Machine for Device<'_> {
             (Operation::Plain(_), TypeKind::Int(bits)) => bits <= 64,
             (Operation::Plain(_), TypeKind::Pointer(_)) => true,
             (Operation::Plain(_), _) => is_float(lane),
+            // Runtimes do this one in `float`, which changes a signaling NaN.
+            (Operation::Intrinsic(CopySign), _) if lane == Type::HALF => false,
             (Operation::Intrinsic(which), _) if is_integer(lane) => {
                 (Abs..=UMin).contains(&which) || (BitReverse..=USubSat).contains(&which)
             }

@@ -1,10 +1,14 @@
 //! `cargo xtask assemble`: NVIDIA's `ptxas` must accept our PTX. The emulator reads more than it
-//! does, and knows nothing of which chip has which instruction.
+//! does, and knows nothing of which chip has which instruction. For SPIR-V the judges are
+//! `spirv-val` and `spirv-as`.
+
+mod spirv;
 
 use crate::compiler::{Compiler, Job, Product};
 use crate::differential::Tally;
 use crate::generated::Selection;
 use crate::parallel::Threads;
+use crate::target::Target;
 use anyhow::{Context, Result, bail};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
@@ -29,10 +33,12 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<bool> {
-    Command::new("ptxas")
+    let is_spirv = arguments.selection.target == Target::Spirv;
+    let tool = if is_spirv { "spirv-val" } else { "ptxas" };
+    Command::new(tool)
         .arg("--version")
         .output()
-        .context("`ptxas` is not on PATH")?;
+        .with_context(|| format!("`{tool}` is not on PATH"))?;
     std::fs::create_dir_all(&arguments.failures)?;
     let listing = std::fs::read_dir(&arguments.examples)
         .with_context(|| arguments.examples.display().to_string())?;
@@ -47,6 +53,9 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
             examples.push((name, std::fs::read_to_string(path)?));
         }
     }
+    examples.retain(|(_, text)| {
+        text.contains("triple = \"spir") == is_spirv && !text.contains("RUN: not")
+    });
     examples.sort();
     let kernels = arguments
         .selection
@@ -60,12 +69,15 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         .collect();
     let check = |index: usize| {
         let job = match index.checked_sub(examples.len()) {
-            None => Job::of_text(&examples[index].1, ""),
+            None => Job::of_text(&examples[index].1, if is_spirv { "spirv64" } else { "" }),
             Some(index) => kernels[index].case()?.code_job(),
         };
         let path = arguments
             .failures
             .join(names[index].replace('/', "-") + ".ptx");
+        if is_spirv {
+            return spirv::check(&job, &path);
+        }
         assemble(&job, Product::PlainCode, &path).context("-O0")?;
         assemble(&job, Product::OptimizedCode, &path).context("-O3")
     };

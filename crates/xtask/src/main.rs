@@ -36,7 +36,7 @@ enum Command {
     Differential(differential::Arguments),
     /// Times ferrocast beside LLVM on a corpus
     Bench(bench::Arguments),
-    /// Has `ptxas` assemble our PTX of the examples and of the operation matrix
+    /// Has `ptxas` or `spirv-val` read our code for the examples and of the operation matrix
     Assemble(assemble::Arguments),
     /// Proves the peephole rules and the back end's expansions with an SMT solver
     Prove(prove::Arguments),

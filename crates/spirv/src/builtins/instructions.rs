@@ -16,6 +16,8 @@ pub enum Instruction {
     Fold(Op, bool),
     /// With this many operands, which are passed as they are.
     Plain(Op, usize, Capability),
+    /// Of two integers, with two results. Clang returns those through a pointer that comes first.
+    Extended(Op),
     Other(Op),
 }
 
@@ -45,13 +47,17 @@ const TESTS: [(&str, &str, Op, usize); 20] = [
 ];
 
 #[rustfmt::skip]
-const OTHERS: [(&str, &str, Instruction); 28] = {
+const OTHERS: [(&str, &str, Instruction); 32] = {
     use {Capability::*, Instruction::*};
     [
         ("any", "", Fold(Op::Any, true)),
         ("all", "", Fold(Op::All, true)),
         ("", "Any", Fold(Op::Any, false)),
         ("", "All", Fold(Op::All, false)),
+        ("", "IAddCarry", Extended(Op::IAddCarry)),
+        ("", "ISubBorrow", Extended(Op::ISubBorrow)),
+        ("", "UMulExtended", Extended(Op::UMulExtended)),
+        ("", "SMulExtended", Extended(Op::SMulExtended)),
         ("", "Dot", Other(Op::Dot)),
         ("", "Select", Other(Op::Select)),
         ("bit_reverse", "BitReverse", Other(Op::BitReverse)),
@@ -164,6 +170,23 @@ impl Writer<'_, '_> {
                 } else {
                     self.make(op, ty, &operands)
                 })
+            }
+            Instruction::Extended(op) => {
+                let &[ref place @ .., x, y] = arguments else {
+                    return None;
+                };
+                let half = Some(self.type_of(x)).filter(|&half| self.has_integers(half))?;
+                let (operands, field) = ([self.id(x), self.exactly(y, half)?], self.unit.ty(half));
+                let pair = self.unit.structure(&[field; 2], false);
+                let both = self.emit(op, pair, &operands);
+                match *place {
+                    [] => (self.unit.ty(ty) == pair).then_some(both),
+                    [pointer] if ty == Type::VOID && self.space_of(pointer).is_some() => {
+                        let pointer = self.pointing_to(pointer, pair);
+                        Some(self.perform(Op::Store, &[pointer, both]))
+                    }
+                    _ => None,
+                }
             }
             Instruction::Other(op @ (Op::SpecConstant | Op::SpecConstantComposite)) => {
                 self.specialization(op, ty, arguments)

@@ -2,7 +2,7 @@
 
 use super::Writer;
 use crate::words::Id;
-use ferrocast_ir::{Intrinsic, Op, Type, Value};
+use ferrocast_ir::{Flags, Intrinsic, Op, Type, Value};
 use spirv::{Op as Spv, OpenclStd100Op};
 
 /// The library function that does the same, and how many of the arguments it takes.
@@ -26,8 +26,8 @@ fn equivalent(which: Intrinsic) -> Option<(OpenclStd100Op, usize)> {
         Sqrt => (sqrt, 1),
         // `mad` may have any accuracy.
         Fma | FMulAdd => (fma, 3),
-        MinNum => (fmin, 2),
-        MaxNum => (fmax, 2),
+        MinNum | MinimumNum => (fmin, 2),
+        MaxNum | MaximumNum => (fmax, 2),
         Floor => (floor, 1),
         Ceil => (ceil, 1),
         Trunc => (trunc, 1),
@@ -60,11 +60,13 @@ impl Writer<'_, '_> {
         let ty = self.body[call].ty;
         Some(match which {
             _ if self.module.types.scalar(ty) == Type::BFLOAT => return None,
+            MinNum | MaxNum | MinimumNum | MaximumNum if !self.body[call].flags.has(Flags::NSZ) => {
+                self.extreme(matches!(which, MinNum | MinimumNum), ty, arguments)
+            }
             _ if let Some((op, count)) = equivalent(which) => {
                 let operands = self.ids(&arguments[..count]);
                 self.library(op, ty, &operands)
             }
-            MinimumNum | MaximumNum => self.extreme(which == MinimumNum, ty, arguments),
             FShl | FShr => self.funnel_shift(which == FShl, ty, arguments),
             BSwap | BitReverse => {
                 let id = self.id(arguments[0]);

@@ -18,7 +18,9 @@ use anyhow::{Context, Result, bail};
 use ferrocast_ir::{GlobalId, Module};
 
 const ATTEMPTS: usize = 8;
-const TIMED_LAUNCHES: usize = 12;
+const TIMED_LAUNCHES: u64 = 12;
+/// In nanoseconds. Slow kernels are launched fewer times.
+const TIMING_BUDGET: u64 = 100_000_000;
 /// Work-items along each axis of a launch that has one, two or three.
 const EXTENTS: [u32; 3] = [4096, 128, 16];
 
@@ -212,7 +214,7 @@ impl Modules {
             bail!("{level}: {fault}");
         }
         let mut least = [u64::MAX; 2];
-        for _ in 0..TIMED_LAUNCHES {
+        for _ in 0..(TIMING_BUDGET / expected.cost.max(1)).clamp(3, TIMED_LAUNCHES) {
             for (time, code) in least.iter_mut().zip([&self.optimized, &self.llvm]) {
                 *time = opencl::run(code, Build::Usual, workload)?.cost.min(*time);
             }

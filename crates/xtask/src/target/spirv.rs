@@ -96,7 +96,7 @@ fn port_function(function: &str) -> String {
             } else {
                 // Only the stack can be passed by value.
                 own = format!("%copy{number}");
-                prologue += &format!("{own} = alloca {ty}, align 16\n");
+                prologue += &format!("{own} = alloca {ty}, align 256\n");
                 body += &format!(
                     "{own}.value = load {ty}, ptr {name}\nstore {ty} {own}.value, {PRIVATE} {own}\n"
                 );
@@ -125,7 +125,7 @@ fn respell(line: &str, constant: u32) -> String {
         let (before, after) = (line[..at].chars().next_back(), &line[at + 3..]);
         let is_word =
             !before.is_some_and(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric);
-        if is_word && !after.starts_with(" addrspace") {
+        if is_word && !after.starts_with(" addrspace(") {
             text.extend([&line[done..at], GENERIC]);
             done = at + 3;
         }

@@ -83,7 +83,7 @@ pub trait Machine {
         false
     }
 
-    /// Whether it does this instruction on whole vectors, as it stands.
+    /// Whether it does this instruction on whole vectors or wide integers, as it stands.
     fn takes_whole(&self, _: &Module, _: &Body, _: Value) -> bool {
         false
     }

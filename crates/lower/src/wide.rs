@@ -268,6 +268,9 @@ impl Splitter<'_> {
                 self.words(b, operands[first + 1]),
             )
         };
+        if inst.op.is_binary() && self.machine.takes_whole(b.module, b.body, value) {
+            return self.keep_whole(b, value);
+        }
         let words = match inst.op {
             Op::And | Op::Or | Op::Xor => {
                 let (left, right) = both(b, 0);

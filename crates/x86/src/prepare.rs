@@ -1,6 +1,7 @@
 //! Rewrites a function until it holds only what selection takes.
 
 mod bulk;
+mod bundles;
 mod division;
 mod expansions;
 mod library;
@@ -11,7 +12,7 @@ mod whole;
 pub use whole::is_uniform;
 
 use crate::shape::{Kind, widest};
-use ferrocast_analysis::Knowledge;
+use ferrocast_analysis::{Knowledge, remove_dead_code};
 use ferrocast_ir::{
     Body, Build, Cfg, Diagnostic, Flags, Intrinsic, Module, Op, Outcome, Rewriter, RmwOp, Type,
     TypeKind, Value,
@@ -164,6 +165,9 @@ pub fn run(
         widest: widest(features),
     };
     body.remove_unreachable(&Cfg::new(body));
+    if bundles::run(module, body, processor) {
+        remove_dead_code(module, body, knowledge);
+    }
     // Each rewrite is in terms of simpler operations, so the rounds are few.
     loop {
         let mut rewriter = Rewriter::new(module, body);

@@ -25,6 +25,7 @@ mod picks;
 mod resize;
 mod shuffle;
 mod values;
+mod wide;
 
 use crate::code::{Code, OUTSIDE};
 use crate::convention::Arguments;
@@ -149,6 +150,7 @@ impl Selector<'_> {
             (ICmp | FCmp, _) => self.comparison(value)?,
             (GetElementPtr, Kind::Int(bits)) => self.pointer_sum(value, bits)?,
             (_, Kind::Int(bits @ ..=64)) if op.is_int_binary() => self.integer(value, bits),
+            (Add | Sub | Mul, Kind::Int(_)) => return self.wide_arithmetic(value),
             _ => return Err(self.unsupported(value)),
         };
         self.define(value, &[reg]);

@@ -7,7 +7,7 @@
 
 use crate::compare::{defined, describe, first_difference};
 use crate::compiler::{self, Compiled, Compiler, Job, Product, catch_panic};
-use crate::machine::{self, Argument, Buffer, Code, Gpu, Pointee, Workload, opencl};
+use crate::machine::{self, Argument, Buffer, Code, Gpu, Pointee, Workload, native, opencl};
 use crate::random::with_assembly;
 use crate::target::{self, Target};
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -310,6 +310,17 @@ impl Trial {
             .try_for_each(|&stage| self.check_stage(subject, stage))
     }
 
+    /// Checks the code for more processors. After a failure the case names the one that failed.
+    pub fn check_for(&mut self, cpus: &[String], subject: &mut Subject) -> Result<(), Failure> {
+        let first = self.case.cpu.clone();
+        for cpu in cpus.iter().filter(|&cpu| *cpu != first) {
+            self.case.cpu.clone_from(cpu);
+            self.check_stage(subject, Stage::PlainCode)?;
+            self.check_stage(subject, Stage::OptimizedCode)?;
+        }
+        Ok(())
+    }
+
     pub fn compile(&self, subject: &mut Subject, stage: Stage) -> Result<Compiled> {
         let job = match stage {
             Stage::OptimizedIr => Job::of_text(&self.case.ir, &self.case.cpu),
@@ -348,6 +359,10 @@ impl Trial {
             };
             let run = opencl::run(&compiled.object, how, &self.workload);
             run.map(|run| defined(&run.buffers[1]))
+        } else if Target::of_cpu(&self.case.cpu) == Target::X86 {
+            native::check_features(&compiled.object, &self.case.cpu)
+                .map_err(failure("is malformed"))?;
+            native::run(&compiled.object, &self.workload).map(|bytes| defined(&bytes))
         } else {
             let code = exact_code(Target::of_cpu(&self.case.cpu), compiled)
                 .map_err(failure("is malformed"))?;

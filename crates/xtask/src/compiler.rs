@@ -65,11 +65,16 @@ pub struct Compiled {
 }
 
 impl Compiled {
+    fn is_x86(&self) -> bool {
+        self.object.get(18) == Some(&(object::elf::EM_X86_64 as u8))
+    }
+
     /// Writes it to `stem` with the extension that suits it.
     pub fn write(&self, stem: &str) -> std::io::Result<()> {
         match self.object[..] {
             [] => std::fs::write(format!("{stem}.out"), &self.text),
             [3, 2, 0x23, 7, ..] => std::fs::write(format!("{stem}.spv"), &self.object),
+            _ if self.is_x86() => std::fs::write(format!("{stem}.o"), &self.object),
             _ => std::fs::write(format!("{stem}.hsaco"), &self.object),
         }
     }

@@ -4,7 +4,7 @@ use crate::case::{Case, Failure, Subject, Trial};
 use crate::compiler::{Compiler, catch_panic};
 use crate::generated::{Kernel, Selection};
 use crate::llvm::Llvm;
-use crate::machine::Gpu;
+use crate::machine::{Gpu, native};
 use crate::parallel::Threads;
 use crate::target::Target;
 use crate::{corpus, functions, shrink};
@@ -128,6 +128,11 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
     if selection.target == Target::Spirv {
         println!("OpenCL runtime: {}", crate::machine::opencl::describe()?);
     }
+    if selection.target == Target::X86 {
+        selection.cpus.retain(|cpu| native::runs_here(cpu));
+        ensure!(!selection.cpus.is_empty(), "this machine runs no `--cpu`");
+        println!("running the code for {}", selection.cpus.join(", "));
+    }
     let mut tally = Tally::default();
     if !arguments.replay.is_empty() {
         let mut subject = arguments.subject();
@@ -144,9 +149,16 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         },
     );
     let check = |subject: &mut Subject, kernel: &Kernel| {
-        let trial = trial_of(kernel.case()?)?;
+        let mut trial = trial_of(kernel.case()?)?;
+        // Native code is quick to run, so every kernel is tried at every level.
+        let others = if selection.target == Target::X86 {
+            &selection.cpus[..]
+        } else {
+            &[]
+        };
         trial
             .check(subject)
+            .and_then(|()| trial.check_for(others, subject))
             .map_err(|failure| keeper.keep(&kernel.name, trial, failure, subject))
     };
     arguments.threads().run(
@@ -158,8 +170,8 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
     );
     if let Some(folder) = &arguments.functions {
         ensure!(
-            selection.target == Target::Nvptx,
-            "`--functions` is only for PTX"
+            matches!(selection.target, Target::Nvptx | Target::X86),
+            "`--functions` is only for PTX and x86-64"
         );
         check_functions(folder, &selection, &keeper, &mut tally)?;
     }

@@ -1,7 +1,8 @@
-//! What can run a kernel: the interpreter, the emulators, a GPU and an OpenCL runtime.
+//! What can run a kernel: the interpreter, the emulators, a GPU, an OpenCL runtime and this machine.
 
 mod code;
 mod cuda;
+pub mod native;
 pub mod opencl;
 
 pub use code::{Code, Entry};
@@ -122,7 +123,13 @@ pub fn interpret(
     }
     interpreter.steps_left = workload.most_steps;
     interpreter.wave_size = workload.wave_size;
-    interpreter.launch(kernel, workload.grid, &arguments)?;
+    if ferrocast_target::Arch::of_triple(&module.triple).is_gpu() {
+        interpreter.launch(kernel, workload.grid, &arguments)?;
+    } else {
+        for _ in 0..workload.grid.threads[0] {
+            interpreter.call(kernel, &arguments)?;
+        }
+    }
     Ok(pointers
         .iter()
         .map(|pointer| interpreter.bytes(pointer).to_vec())

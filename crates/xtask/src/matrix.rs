@@ -10,6 +10,7 @@ mod movement;
 mod nvvm;
 mod opencl;
 mod rarities;
+mod x86;
 
 use crate::case::Case;
 use crate::compiler::TRIPLE;
@@ -230,6 +231,7 @@ pub fn probes(target: Target, is_uniform: bool) -> Vec<Probe> {
         Target::Nvptx => nvvm::add(&mut probes),
         Target::Amdgpu => amdgcn::add(&mut probes, is_uniform),
         Target::Spirv => opencl::add(&mut probes),
+        Target::X86 => x86::add(&mut probes),
     }
     rarities::add(&mut probes);
     if !target.has_call_stack() {
@@ -239,6 +241,11 @@ pub fn probes(target: Target, is_uniform: bool) -> Vec<Probe> {
     if target == Target::Amdgpu {
         // A kernel's arguments are in constant memory there.
         probes.retain(|probe| !probe.name.starts_with("kernel-byval-written"));
+    }
+    if target == Target::X86 {
+        // There are no kernels, and nothing is emitted for a definition that is made elsewhere.
+        let others = ["kernel-", "available_externally"];
+        probes.retain(|probe| !others.iter().any(|other| probe.name.starts_with(other)));
     }
     probes
 }

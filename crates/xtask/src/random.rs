@@ -86,7 +86,9 @@ impl Style {
                 pick(rng, &INTEGERS)
             };
             let lanes = if has_vectors {
-                pick(rng, &LANE_COUNTS)
+                // Registers of up to 64 bytes want longer vectors.
+                let is_long = target == Target::X86 && lane.bits() <= 32 && rng.bool();
+                if is_long { 16 } else { pick(rng, &LANE_COUNTS) }
             } else {
                 1
             };

@@ -5,6 +5,7 @@
 
 mod amdgpu;
 mod spirv;
+mod x86;
 
 use ferrocast_target::Arch;
 
@@ -13,6 +14,7 @@ pub enum Target {
     Nvptx,
     Amdgpu,
     Spirv,
+    X86,
 }
 
 impl Target {
@@ -21,6 +23,8 @@ impl Target {
             Self::Amdgpu
         } else if cpu.starts_with("spirv") {
             Self::Spirv
+        } else if !cpu.is_empty() && ferrocast_target::x86::Features::of_cpu(cpu).is_some() {
+            Self::X86
         } else {
             Self::Nvptx
         }
@@ -31,6 +35,7 @@ impl Target {
             Arch::Nvptx => Some(Self::Nvptx),
             Arch::Amdgpu => Some(Self::Amdgpu),
             Arch::SpirvKernel => Some(Self::Spirv),
+            Arch::X86_64 => Some(Self::X86),
             _ => None,
         }
     }
@@ -40,13 +45,14 @@ impl Target {
             Self::Nvptx => crate::compiler::TRIPLE,
             Self::Amdgpu => "amdgcn-amd-amdhsa",
             Self::Spirv => "spirv64",
+            Self::X86 => "x86_64-unknown-linux-gnu",
         }
     }
 
     pub fn features(self) -> &'static str {
         match self {
             Self::Nvptx => "+ptx88",
-            Self::Amdgpu | Self::Spirv => "",
+            Self::Amdgpu | Self::Spirv | Self::X86 => "",
         }
     }
 
@@ -56,6 +62,7 @@ impl Target {
             Self::Amdgpu => &["gfx900", "gfx942", "gfx1100"],
             // SPIR-V has versions in place of chips.
             Self::Spirv => &["spirv64v1.1", "spirv64v1.4"],
+            Self::X86 => &["x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"],
         }
     }
 
@@ -75,6 +82,7 @@ impl Target {
             Self::Nvptx => ir,
             Self::Amdgpu => amdgpu::port(&ir, is_uniform),
             Self::Spirv => spirv::port(&ir),
+            Self::X86 => x86::port(&ir),
         }
     }
 }

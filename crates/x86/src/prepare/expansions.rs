@@ -35,7 +35,12 @@ fn reverse_bits(b: &mut Rewriter, mut x: Value, bits: u32) -> Value {
 fn extreme(b: &mut Rewriter, which: Intrinsic, flags: Flags, [x, y]: [Value; 2]) -> Value {
     use Intrinsic::*;
     let (ty, is_least) = (b.ty(x), matches!(which, Minimum | MinimumNum));
-    let mut result = b.intrinsic_with(if is_least { MinNum } else { MaxNum }, flags, ty, &[x, y]);
+    let mut result = b.intrinsic_with(
+        if is_least { MinNum } else { MaxNum },
+        flags | Flags::NSZ,
+        ty,
+        &[x, y],
+    );
     if !flags.has(Flags::NSZ) {
         let [x_bits, y_bits] = [x, y].map(|value| b.as_bits(value));
         let either = b.binary(if is_least { Op::Or } else { Op::And }, x_bits, y_bits);

@@ -98,6 +98,7 @@ pub fn is_selected(cpu: Processor, module: &Module, body: &Body, value: Value) -
     let (from, to) = (cpu.kind(module, source), cpu.kind(module, inst.ty));
     let [old, new] = [source, inst.ty].map(|ty| module.types.scalar(ty));
     match (inst.op, from, to) {
+        (Add | Sub, Kind::Int(65..), _) | (Mul, Kind::Int(65..=128), _) => true,
         (BitCast, ..) => from != Kind::List && to != Kind::List,
         (Load | Select | InsertElement, ..) => to.is_packed(),
         (Store | ExtractElement, ..) => from.is_packed(),

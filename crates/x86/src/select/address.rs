@@ -115,6 +115,35 @@ impl Selector<'_> {
         disjoint.or(self.made_by(value, Ir::Add))
     }
 
+    /// Takes the constants out of an extended 32-bit sum that cannot wrap, so that neighbouring
+    /// accesses share one index. Gives that, and the new offset.
+    fn narrow_index(&mut self, index: Value, memory: &Memory) -> Option<(Reg, i32)> {
+        let [mut sum] = self
+            .made_by(index, Ir::SExt)
+            .or(self.made_by(index, Ir::ZExt))?;
+        let signed = self.body.is(index, Ir::SExt) || self.body[index].flags.has(Flags::NNEG);
+        (self.bits_of(sum) == 32 && self.is_near(index)).then_some(())?;
+        let (promise, mut offset) = (if signed { Flags::NSW } else { Flags::NUW }, memory.offset);
+        for _ in 0..MOST_STEPS {
+            let Some([rest, by]) = self
+                .as_sum(sum)
+                .filter(|_| self.body[sum].flags.has_any(promise | Flags::DISJOINT))
+            else {
+                break;
+            };
+            let Some(further) = self
+                .known(by)
+                .filter(|&by| signed || by >= 0)
+                .and_then(|by| moved(offset, by, memory.scale))
+            else {
+                break;
+            };
+            (sum, offset) = (rest, further);
+        }
+        let reg = self.reg(sum);
+        Some((self.extend(reg, 32, signed, 8), offset))
+    }
+
     /// Takes constant shifts and sums off an index.
     pub(super) fn scale_index(&mut self, mut index: Value, memory: &mut Memory) {
         for _ in 0..MOST_STEPS {
@@ -129,6 +158,9 @@ impl Selector<'_> {
                     .and_then(|by| moved(memory.offset, by, memory.scale))
             {
                 (index, memory.offset) = (rest, offset);
+            } else if let Some((rest, offset)) = self.narrow_index(index, memory) {
+                (memory.index, memory.offset) = (rest, offset);
+                return;
             } else {
                 break;
             }

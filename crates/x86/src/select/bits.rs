@@ -94,7 +94,15 @@ impl Selector<'_> {
         if let Kind::Vector(shape @ Shape { lane: 8, .. }) = kind
             && self.body.is(value, Ir::InsertElement)
         {
-            let lanes = self.inserted_lanes(value, shape.count).1;
+            let (rest, mut lanes) = self.inserted_lanes(value, shape.count);
+            if let Some(rest) = rest.as_const() {
+                for (at, lane) in (0..)
+                    .zip(&mut lanes)
+                    .filter(|(_, lane)| **lane == Value::NONE)
+                {
+                    *lane = self.constant_lane(rest, at);
+                }
+            }
             if lanes
                 .iter()
                 .all(|&lane| lane != Value::NONE && self.kind_of(lane) == Kind::Int(64))

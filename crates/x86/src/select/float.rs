@@ -215,11 +215,15 @@ impl Selector<'_> {
         } else {
             f32::INFINITY.to_bits().into()
         };
-        let is_number = self
-            .module
-            .as_splat_bits(y)
-            .is_some_and(|bits| bits as u64 & !sign <= infinity);
-        let is_number = is_number || self.body[call].flags.has(Flags::NNAN);
+        let (flags, known) = (
+            self.body[call].flags,
+            self.module.as_splat_bits(y).map(|bits| bits as u64),
+        );
+        let is_number =
+            flags.has(Flags::NNAN) || known.is_some_and(|bits| bits & !sign <= infinity);
+        // The instructions give their second operand on a tie, and -0 is less than +0.
+        let loser = if which == MinNum { 0 } else { sign };
+        let wins_ties = flags.has(Flags::NSZ) || known.is_some_and(|bits| bits != loser);
         // The bit 8 keeps the inexact exception quiet.
         let rounding = match which {
             Fma => return Some(self.fused(shape, [x, arguments[1], y], [false; 3])),
@@ -243,24 +247,27 @@ impl Selector<'_> {
             }
             Sqrt => this.unary(Op::Sqrtps, shape, x, 0),
             MinNum | MaxNum => {
-                let extreme = this.two(
-                    row(
-                        if which == MinNum {
-                            Op::Minps
-                        } else {
-                            Op::Maxps
-                        },
-                        shape,
-                    ),
-                    size,
-                    x,
-                    y,
-                );
-                if is_number {
-                    return extreme;
+                let (op, tie) = if which == MinNum {
+                    (Op::Minps, Op::Orps)
+                } else {
+                    (Op::Maxps, Op::Andps)
+                };
+                let number = |this: &mut Self, own, other| {
+                    let is_nan = this.float_test(FloatPredicate::Uno, shape, [own, own]);
+                    this.blend(shape, is_nan, other, own)
+                };
+                let y = if is_number { y } else { number(this, y, x) };
+                if wins_ties {
+                    return this.two(row(op, shape), size, x, y);
                 }
-                let is_nan = this.float_test(FloatPredicate::Uno, shape, [y, y]);
-                this.blend(shape, is_nan, x, extreme)
+                let x = if flags.has(Flags::NNAN) {
+                    x
+                } else {
+                    number(this, x, y)
+                };
+                let [one, other] =
+                    [(x, y), (y, x)].map(|(x, y)| this.two(row(op, shape), size, x, y));
+                this.two(tie, size, one, other)
             }
             _ => this.unary(Op::Roundps, shape, x, rounding),
         }))

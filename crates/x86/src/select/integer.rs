@@ -29,7 +29,7 @@ impl Selector<'_> {
             (..32, false) => self.def_below(widen(Op::AndI).imm((1 << bits) - 1), bits),
             (8, true) => self.one(Op::Movsb, size, reg),
             (16, true) => self.one(Op::Movsw, size, reg),
-            (32, true) => self.one(Op::Movsl, size, reg),
+            (32, true) => self.def_once(Inst::new(Op::Movsl, size).b(reg)),
             _ => {
                 let raised = self.one_imm(Op::ShlI, size, reg, full - bits);
                 self.one_imm(

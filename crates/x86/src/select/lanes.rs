@@ -260,6 +260,11 @@ impl Selector<'_> {
         {
             return self.regs(words)[at as usize];
         }
+        if start > 0
+            && let Some(memory) = self.memory_of(vector)
+        {
+            return self.load_leaf(kind, memory.plus(start), 0)[0];
+        }
         let reg = if vector.is_local() {
             self.store[self.span(vector)][(start / size) as usize]
         } else {

@@ -364,6 +364,18 @@ impl Selector<'_> {
         let mask: SmallVec<[u32; 32]> = self.module.indices[self.body[value].indices()].into();
         match (self.kind_of(operands[0]), self.kind_of(value)) {
             (Kind::Vector(from), Kind::Vector(to)) => {
+                if let Some(&at) = mask
+                    .first()
+                    .filter(|&&at| at < from.count && mask.iter().all(|&lane| lane == at))
+                    && self.has(Features::AVX2)
+                    && from.lane >= 4
+                    && let Some(memory) = self.memory_of(operands[0])
+                {
+                    let broadcast = Inst::new(Op::Vpbroadcastb.for_lane(to.lane), to.size);
+                    let reg = self.def(broadcast.at(memory.plus(at * u32::from(from.lane))));
+                    self.define(value, &Regs::from_elem(reg, to.parts()));
+                    return Ok(());
+                }
                 if let Some(scalar) = self.splatted(value) {
                     let reg = self.broadcast(to, scalar);
                     self.define(value, &Regs::from_elem(reg, to.parts()));

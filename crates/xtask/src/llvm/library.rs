@@ -133,6 +133,7 @@ impl Library {
         call!(self, LLVMContextDispose(context => Handle));
         let is_code = matches!(product, Product::PlainCode | Product::OptimizedCode);
         let (text, object) = match job.target() {
+            Target::X86 if is_code => (String::new(), text?),
             Target::Amdgpu if is_code => (String::new(), link_code_object(&text?)?),
             Target::Spirv if is_code => (String::new(), text?),
             _ => (String::from_utf8(text?)?, Vec::new()),

@@ -41,6 +41,7 @@ impl Code {
             ),
             Target::Amdgpu => Loaded::Amdgpu(CodeObject::load(&compiled.object)?),
             Target::Spirv => return Err(anyhow!("SPIR-V has no emulator")),
+            Target::X86 => anyhow::bail!("x86-64 code is not emulated"),
         };
         Ok(Self { compiled, loaded })
     }

@@ -47,6 +47,9 @@ pub fn stand_ins(ir: &str) -> String {
 }
 
 pub fn with_assembly(ir: &str, cpu: &str) -> String {
+    if Target::of_cpu(cpu) == Target::X86 {
+        return ir.to_owned();
+    }
     let spelling = usize::from(Target::of_cpu(cpu) == Target::Amdgpu);
     let replace = |line: &str| match STAND_INS.iter().find(|stand_in| line.contains(stand_in.0)) {
         Some((name, _, assembly)) if !line.starts_with("define") => {

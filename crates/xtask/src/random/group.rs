@@ -9,7 +9,7 @@ const MEMBERS: u32 = (1 << THREADS) - 1;
 
 impl Builder {
     pub fn cooperate(&mut self) {
-        if !self.function.is_uniform {
+        if !self.function.is_uniform || self.style.target == Target::X86 {
             return self.compute();
         }
         let value = self.operand(Ty::I32, 1);
@@ -81,6 +81,7 @@ impl Builder {
 
     fn exchange_through_memory(&mut self, value: &str) -> String {
         let barrier = match self.style.target {
+            Target::X86 => unreachable!("its threads run one after another"),
             Target::Nvptx => "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)",
             Target::Spirv => "call void @llvm.spv.group.memory.barrier.with.group.sync()",
             Target::Amdgpu => {

@@ -1,5 +1,8 @@
 //! Machine code for one function.
 
+#[cfg(test)]
+mod tests;
+
 use crate::form::{Class, NO_DIGIT, Op, Shape, note};
 use crate::inst::{Base, Encoding, Inst, Memory, NONE, Reference, mark};
 use crate::text::Text;

@@ -213,6 +213,50 @@ impl Finisher<'_> {
     }
 }
 
+/// Where an inner loop goes round through a block that only copies, puts that block before the
+/// header, which spares a jump in each turn.
+fn move_copies_before_headers(
+    function: &mir::Function,
+    targets: &[Label],
+    blocks: &[&[Inst]],
+    order: &mut Vec<Label>,
+    aligns: &mut [u8],
+) {
+    let (mut before, mut is_seen) = (vec![None; aligns.len()], vec![false; aligns.len()]);
+    order.retain(|&label| {
+        is_seen[label.index()] = true;
+        let ([edge], [copies @ .., _]) = (&function[label].successors[..], blocks[label.index()])
+        else {
+            return true;
+        };
+        let header = targets[edge.to.index()].index();
+        let is_copy = |inst: &Inst| {
+            matches!(
+                inst.op,
+                Op::Mov | Op::Movaps | Op::Xchg | Op::Movups | Op::Kmovq
+            )
+        };
+        let moves = is_seen[header]
+            && header != label.index()
+            && aligns[header] > 1
+            && aligns[label.index()] == 1
+            && copies.iter().all(is_copy);
+        if moves && before[header].is_none() {
+            before[header] = Some(label);
+        }
+        before[header] != Some(label)
+    });
+    *order = order
+        .iter()
+        .flat_map(|&label| before[label.index()].into_iter().chain([label]))
+        .collect();
+    for (header, label) in before.into_iter().enumerate() {
+        label
+            .into_iter()
+            .for_each(|label| aligns.swap(header, label.index()));
+    }
+}
+
 pub fn run(code: &Code, allocated: &Allocated, frame: &Frame, pool: &mut Pool) -> Text {
     let (function, count) = (&code.function, code.function.blocks.len());
     let size = function.blocks.iter().map(|block| block.insts.len()).sum();
@@ -253,6 +297,13 @@ pub fn run(code: &Code, allocated: &Allocated, frame: &Frame, pool: &mut Pool) -
     order.retain(|&label| finisher.targets[label.index()] == label);
     let mut aligns = vec![1; count];
     (code.hot.iter()).for_each(|label| aligns[label.index()] = LOOP_ALIGN);
+    move_copies_before_headers(
+        function,
+        &finisher.targets,
+        &blocks,
+        &mut order,
+        &mut aligns,
+    );
     let dirty = finisher.dirty_entries(&blocks);
     frame.prologue(&mut finisher.text);
     for (rank, &label) in order.iter().enumerate() {

@@ -5,10 +5,12 @@ mod bundles;
 mod division;
 mod expansions;
 mod library;
+mod named;
 mod variadic;
 mod vectors;
 mod whole;
 
+pub use named::CURRENT_ROUNDING;
 pub use whole::is_uniform;
 
 use crate::shape::{Kind, widest};

@@ -6,6 +6,7 @@
 mod assemble;
 mod bench;
 mod case;
+mod clang;
 mod compare;
 mod compiler;
 mod corpus;
@@ -18,7 +19,9 @@ mod manifest;
 mod matrix;
 mod parallel;
 mod peepholes;
+mod programs;
 mod prove;
+mod race;
 mod random;
 mod shrink;
 mod target;
@@ -38,6 +41,10 @@ enum Command {
     Bench(bench::Arguments),
     /// Has `ptxas` or `spirv-val` read our code for the examples and of the operation matrix
     Assemble(assemble::Arguments),
+    /// Runs C programs on our x86-64 code and on clang's, and compares what they print
+    Programs(programs::Arguments),
+    /// Times our x86-64 code for some kernels beside LLVM's
+    Race(race::Arguments),
     /// Proves the peephole rules and the back end's expansions with an SMT solver
     Prove(prove::Arguments),
     /// Runs `--validate` on many files, and counts the verdicts
@@ -62,6 +69,8 @@ fn main() -> ExitCode {
         Command::Differential(arguments) => differential::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Assemble(arguments) => assemble::run(&arguments),
+        Command::Programs(arguments) => programs::run(&arguments),
+        Command::Race(arguments) => race::run(&arguments),
         Command::Prove(arguments) => prove::run(&arguments),
         Command::Validate(arguments) => validate::run(&arguments),
         Command::Ferrocast { arguments } => {

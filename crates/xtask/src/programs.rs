@@ -27,7 +27,11 @@ pub struct Arguments {
 }
 
 fn compare(expected: &str, found: &str, how: &str) -> Result<()> {
-    match expected.lines().zip(found.lines()).find(|(one, other)| one != other) {
+    match expected
+        .lines()
+        .zip(found.lines())
+        .find(|(one, other)| one != other)
+    {
         Some((expected, found)) => bail!("{how}: expected `{expected}`, found `{found}`"),
         None => ensure!(expected == found, "{how}: the output has another length"),
     }
@@ -36,19 +40,30 @@ fn compare(expected: &str, found: &str, how: &str) -> Result<()> {
 
 /// Each half is built by us in turn, and linked with clang's other half.
 fn in_halves(source: &Path, cpu: &str) -> Result<()> {
-    let shop = Workshop::new(cpu, &["-O2", "-fPIC", "-fms-extensions", "-ffp-contract=off"])?;
+    let shop = Workshop::new(
+        cpu,
+        &["-O2", "-fPIC", "-fms-extensions", "-ffp-contract=off"],
+    )?;
     let halves = ["-DCALLEE", "-DCALLER"];
     let theirs = halves.map(|half| shop.theirs(source, &[half], &format!("{}.o", &half[2..])));
     let theirs = theirs.into_iter().collect::<Result<Vec<_>>>()?;
     let expected = shop.run(&theirs, SECONDS)?;
     for (half, other) in halves.into_iter().zip(theirs.iter().rev()) {
         let ir = shop.front_end(source, &[half])?;
-        for (level, emit, name) in [(Level::O0, Emit::Object, "plain.o"), (Level::O3, Emit::Object, "optimized.o"), (Level::O3, Emit::Assembly, "optimized.s")] {
+        for (level, emit, name) in [
+            (Level::O0, Emit::Object, "plain.o"),
+            (Level::O3, Emit::Object, "optimized.o"),
+            (Level::O3, Emit::Assembly, "optimized.s"),
+        ] {
             let ours = shop.ours(&ir, level, emit, name)?;
             if emit == Emit::Object {
                 native::check_features(&std::fs::read(&ours)?, cpu)?;
             }
-            compare(&expected, &shop.run(&[&ours, other], SECONDS)?, &format!("{half} {name}"))?;
+            compare(
+                &expected,
+                &shop.run(&[&ours, other], SECONDS)?,
+                &format!("{half} {name}"),
+            )?;
         }
     }
     Ok(())
@@ -59,32 +74,78 @@ fn csmith(seed: usize, cpu: &str) -> Result<Option<()>> {
     let shop = Workshop::new(cpu, &["-I/usr/include/csmith"])?;
     let source = shop.path("random.c");
     // Csmith leaves a file in the folder that it runs in.
-    std::fs::write(&source, output(Command::new("csmith").args(["--seed", &seed.to_string()]).current_dir(shop.path("")))?)?;
-    let Ok(expected) = shop.run(&[shop.theirs(&source, &["-O0"], "theirs.o")?], CSMITH_SECONDS) else {
+    std::fs::write(
+        &source,
+        output(
+            Command::new("csmith")
+                .args(["--seed", &seed.to_string()])
+                .current_dir(shop.path("")),
+        )?,
+    )?;
+    let Ok(expected) = shop.run(
+        &[shop.theirs(&source, &["-O0"], "theirs.o")?],
+        CSMITH_SECONDS,
+    ) else {
         return Ok(None);
     };
     let ir = shop.front_end(&source, &["-O2"])?;
     for (level, name) in [(Level::O0, "plain.o"), (Level::O3, "optimized.o")] {
-        compare(&expected, &shop.run(&[shop.ours(&ir, level, Emit::Object, name)?], SECONDS)?, name)?;
+        compare(
+            &expected,
+            &shop.run(&[shop.ours(&ir, level, Emit::Object, name)?], SECONDS)?,
+            name,
+        )?;
     }
     Ok(Some(()))
 }
 
 pub fn run(arguments: &Arguments) -> Result<bool> {
-    let cpus: Vec<&str> = Target::X86.usual_cpus().iter().copied().filter(|cpu| native::runs_here(cpu)).collect();
+    let cpus: Vec<&str> = Target::X86
+        .usual_cpus()
+        .iter()
+        .copied()
+        .filter(|cpu| native::runs_here(cpu))
+        .collect();
     ensure!(!cpus.is_empty(), "this machine does not run x86-64 code");
     let mut tally = Tally::default();
     if let Some(wanted) = arguments.csmith {
         let mut first = arguments.seed;
         while let count @ 1.. = wanted - tally.passed - tally.failed {
-            let name = |at: usize| format!("csmith --seed {} for {}", first + at, cpus[(first + at) % cpus.len()]);
-            let job = |(): &mut (), at| (at, csmith(first + at, cpus[(first + at) % cpus.len()]).transpose());
+            let name = |at: usize| {
+                format!(
+                    "csmith --seed {} for {}",
+                    first + at,
+                    cpus[(first + at) % cpus.len()]
+                )
+            };
+            let job = |(): &mut (), at| {
+                (
+                    at,
+                    csmith(first + at, cpus[(first + at) % cpus.len()]).transpose(),
+                )
+            };
             let before = tally.passed + tally.failed;
-            arguments.threads.run(count, name, || (), job, |(at, outcome)| outcome.into_iter().for_each(|outcome| tally.count(&name(at), outcome)));
-            ensure!(count < 20 || tally.passed + tally.failed > before, "none of clang's programs runs");
+            arguments.threads.run(
+                count,
+                name,
+                || (),
+                job,
+                |(at, outcome)| {
+                    outcome
+                        .into_iter()
+                        .for_each(|outcome| tally.count(&name(at), outcome))
+                },
+            );
+            ensure!(
+                count < 20 || tally.passed + tally.failed > before,
+                "none of clang's programs runs"
+            );
             first += count;
         }
-        println!("{} ran too long, and do not count", first - arguments.seed - wanted);
+        println!(
+            "{} ran too long, and do not count",
+            first - arguments.seed - wanted
+        );
         return tally.finish();
     }
     let mut jobs: Vec<(PathBuf, &str)> = Vec::new();
@@ -94,6 +155,12 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
     }
     let name = |at: usize| format!("{} for {}", jobs[at].0.display(), jobs[at].1);
     let job = |(): &mut (), at: usize| (at, in_halves(&jobs[at].0, jobs[at].1));
-    arguments.threads.run(jobs.len(), name, || (), job, |(at, outcome)| tally.count(&name(at), outcome));
+    arguments.threads.run(
+        jobs.len(),
+        name,
+        || (),
+        job,
+        |(at, outcome)| tally.count(&name(at), outcome),
+    );
     tally.finish()
 }

@@ -17,25 +17,44 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<bool> {
-    ensure!(native::runs_here(&arguments.cpu), "this machine does not run code for `{}`", arguments.cpu);
-    let (shop, folder) = (Workshop::new(&arguments.cpu, &["-O3"])?, Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/race")));
+    ensure!(
+        native::runs_here(&arguments.cpu),
+        "this machine does not run code for `{}`",
+        arguments.cpu
+    );
+    let (shop, folder) = (
+        Workshop::new(&arguments.cpu, &["-O3"])?,
+        Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/race")),
+    );
     let kernels = folder.join("kernels.c");
     let objects = [
-        shop.ours(&shop.front_end(&kernels, &["-DTABLE=ours"])?, Level::O3, Emit::Object, "ours.o")?,
+        shop.ours(
+            &shop.front_end(&kernels, &["-DTABLE=ours"])?,
+            Level::O3,
+            Emit::Object,
+            "ours.o",
+        )?,
         shop.theirs(&kernels, &["-DTABLE=theirs"], "theirs.o")?,
         shop.theirs(&folder.join("timer.c"), &[], "timer.o")?,
     ];
     let (mut logarithms, mut all_agree) = ([Vec::new(), Vec::new()], true);
-    println!("{:20}{:>10}{:>10}{:>8}", "kernel", "ours, ns", "LLVM, ns", "ratio");
+    println!(
+        "{:20}{:>10}{:>10}{:>8}",
+        "kernel", "ours, ns", "LLVM, ns", "ratio"
+    );
     for line in shop.run(&objects, 300)?.lines() {
-        let [name, is_explicit, agree, ours, theirs] = line.split(' ').collect::<Vec<_>>()[..] else { bail!("the timer printed `{line}`") };
+        let [name, is_explicit, agree, ours, theirs] = line.split(' ').collect::<Vec<_>>()[..]
+        else {
+            bail!("the timer printed `{line}`")
+        };
         let ratio = ours.parse::<f64>()? / theirs.parse::<f64>()?;
         let verdict = if agree == "1" { "" } else { "  WRONG RESULT" };
         println!("{name:20}{ours:>10}{theirs:>10}{ratio:8.2}{verdict}");
         logarithms[usize::from(is_explicit == "1")].push(ratio.ln());
         all_agree &= agree == "1";
     }
-    let [scalar, explicit] = logarithms.map(|all| (all.iter().sum::<f64>() / all.len() as f64).exp());
+    let [scalar, explicit] =
+        logarithms.map(|all| (all.iter().sum::<f64>() / all.len() as f64).exp());
     println!("geometric means: explicit vectors {explicit:.2}, scalar loops {scalar:.2}");
     Ok(all_agree && explicit <= arguments.most)
 }

@@ -1,7 +1,7 @@
 //! Rewrites vector operations that the processor lacks as ones that it has, on whole vectors.
 
 use super::whole::is_selected;
-use super::{Processor, division, expansions};
+use super::{Processor, division, expansions, named};
 use crate::shape::Kind;
 use ferrocast_ir::{
     Build, Flags, Inst, IntPredicate, Intrinsic, Op, Outcome, POISON_LANE, Rewriter, Type, Value,
@@ -187,7 +187,8 @@ pub fn call(b: &mut Rewriter, cpu: Processor, call: Value, which: Intrinsic) -> 
     let inst = b.body[call];
     let arguments: SmallVec<[Value; 4]> = b.module.arguments(b.body, call).into();
     if which == Other {
-        return step_through_memory(b, cpu, call).unwrap_or(Outcome::Keep);
+        return (named::rewrite(b, cpu, call).or_else(|| step_through_memory(b, cpu, call)))
+            .unwrap_or(Outcome::Keep);
     }
     if let (Some(step), Some(&vector)) = (reduction_step(which), arguments.last()) {
         let may_regroup =

@@ -4,15 +4,12 @@
 use super::{Regs, Selector};
 use crate::form::{Class, Op, Shape, note};
 use crate::inst::{Base, Inst, Memory};
-use crate::prepare::MULTIPLY_HIGH;
+use crate::prepare::{CURRENT_ROUNDING, MULTIPLY_HIGH};
 use crate::shape::Kind;
 use ferrocast_ir::{Type, Value};
 use ferrocast_mir::Reg;
 use ferrocast_target::x86::Features;
 use smallvec::SmallVec;
-
-/// The rounding argument that asks for nothing special.
-const CURRENT_ROUNDING: u128 = 4;
 
 /// These give their first argument.
 const IDENTITIES: [&str; 8] = [
@@ -161,10 +158,18 @@ impl Selector<'_> {
         mut arguments: &[Value],
     ) -> Option<Regs> {
         let mut choices = Op::for_intrinsic(name);
-        let op = choices
-            .clone()
-            .find(|op| self.has(op.form().feature))
-            .or(choices.next())?;
+        let op = match self.kind_of(call) {
+            Kind::Vector(shape) if has_stem(name, "avx512.mask.compress") => {
+                Op::Vpcompressb.for_lane(shape.lane)
+            }
+            Kind::Vector(shape) if has_stem(name, "avx512.mask.expand") => {
+                Op::Vpexpandb.for_lane(shape.lane)
+            }
+            _ => choices
+                .clone()
+                .find(|op| self.has(op.form().feature))
+                .or(choices.next())?,
+        };
         let size = self.size_for(op, call, arguments)?;
         let mut inst = self.with_operands(Inst::new(op, size), &mut arguments)?;
         if let [old, mask, rest @ ..] = arguments {

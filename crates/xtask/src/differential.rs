@@ -217,7 +217,12 @@ fn check_functions(
             );
             let cpu = &selection.cpus[function.index() % selection.cpus.len()];
             let trial = match catch_panic(|| {
-                Ok(functions::trial(&module, function, selection.seed, cpu))
+                match functions::trial(&module, function, selection.seed, cpu) {
+                    Some(trial) if selection.target != Target::Nvptx => {
+                        trial.case.ported(false).into_trial()
+                    }
+                    trial => Ok(trial),
+                }
             }) {
                 Ok(trial) => trial?,
                 Err(panic) => return Some((name, Err(panic))),

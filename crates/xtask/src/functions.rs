@@ -218,11 +218,7 @@ pub fn trial(module: &Module, function: GlobalId, seed: u64, cpu: &str) -> Optio
         inputs,
         output_size,
     };
-    let trial = case
-        .ported(false)
-        .on_defined_inputs()?
-        .into_trial()
-        .ok()??;
+    let trial = case.on_defined_inputs()?.into_trial().ok()??;
     (trial.stores_something() && !trial.shows_addresses().ok()?).then_some(trial)
 }
 

@@ -130,7 +130,7 @@ impl Kernel {
             Recipe::Matrix(probe, is_uniform) => {
                 Ok(probe.case(self.seed, &self.cpu).ported(*is_uniform))
             }
-            Recipe::Rule(rule, seed) => peepholes::case(rule, *seed, &self.cpu),
+            Recipe::Rule(rule, seed) => Ok(peepholes::case(rule, *seed, &self.cpu)?.ported(false)),
             Recipe::Random(number) => random::case(self.seed, *number, &self.cpu),
         }
     }

@@ -3,7 +3,9 @@
 //! Scalars are spilled to the lanes of VGPRs that are kept for that. Vectors are spilled to AGPRs
 //! while there are any, and then to the frame.
 
-use crate::code::{M0, SCALAR, Special, VCC, VECTOR};
+mod accumulators;
+
+use crate::code::{ACCUMULATOR, M0, SCALAR, Special, VCC, VECTOR};
 use crate::select::{Selected, is_preserved_sgpr, is_preserved_vgpr};
 use crate::settings::{Kind, Settings};
 use ferrocast_gcn::Chip;
@@ -16,12 +18,13 @@ pub const SPARE_SGPR: Unit = 95;
 pub struct Registers {
     pub scalars: Allocation,
     pub vectors: Allocation,
+    pub accumulators: Allocation,
     /// Their lanes hold the scalar spill area, and then `saved_sgprs`.
     pub lane_vgprs: Vec<Unit>,
     /// What a callable function uses and must give back as it was.
     pub saved_sgprs: Vec<Unit>,
     pub saved_vgprs: Vec<Unit>,
-    /// How many words of the vector spill area are AGPRs.
+    /// How many words of the vector spill area are AGPRs, which follow the accumulators.
     pub spill_agprs: u32,
 }
 
@@ -51,6 +54,15 @@ pub fn allocate(
     settings: &Settings,
 ) -> Result<Registers, String> {
     let (function, is_callable) = (&mut selected.code.function, settings.kind == Kind::Callable);
+    let agprs = if is_callable || selected.moves_stack {
+        0
+    } else {
+        settings.vgprs.saturating_sub(chip.vgprs.into())
+    };
+    // The widest product needs 32 for its sum.
+    if agprs >= 32 && crate::tidy::vector_pressure(function) > chip.vgprs.into() {
+        accumulators::use_accumulators(function);
+    }
     let before = if cfg!(debug_assertions) {
         function.operands.clone()
     } else {
@@ -113,18 +125,23 @@ pub fn allocate(
     if lane_vgprs.len() < count {
         return Err(too_many.to_owned());
     }
-    let agprs = if is_callable || selected.moves_stack {
-        0
-    } else {
-        settings.vgprs.saturating_sub(chip.vgprs.into())
+    let order: Vec<Unit> = (0..agprs).map(|unit| unit as Unit).collect();
+    let bank = Bank {
+        number: ACCUMULATOR,
+        order: &order,
+        clobbers: &[],
+        is_per_lane: true,
+        can_swap: false,
     };
+    let accumulators = allocate_bank(function, &bank, &before)?;
     Ok(Registers {
         saved_vgprs: vectors
             .used
             .iter()
             .filter(|&unit| is_callable && is_preserved_vgpr(unit))
             .collect(),
-        spill_agprs: agprs.min(vectors.spill_bytes / 4),
+        spill_agprs: (agprs - accumulators.used.end()).min(vectors.spill_bytes / 4),
+        accumulators,
         scalars,
         vectors,
         lane_vgprs,

@@ -12,7 +12,7 @@ mod masks;
 mod operands;
 mod wide;
 
-use crate::code::{ADDRESS, BOUNDARY, Code, Details, Order, SCALAR, Special, VCC, VECTOR};
+use crate::code::{ADDRESS, BOUNDARY, Code, Details, Order, SCALAR, Special, VECTOR};
 use bytes::Makeup;
 use ferrocast_gcn::{Bank, Chip, Extra, Flags, Format, Generation, Modifiers, Op, Traits, Type};
 use ferrocast_ir::{GlobalId, Meta};
@@ -22,7 +22,7 @@ use smallvec::SmallVec;
 
 pub use float::Accuracy;
 pub use integer::{Logic, Shift};
-pub use operands::constant_bus;
+pub use operands::{commuted, constant_bus};
 
 /// How many instructions back a result is still shared. Further would hold registers too long.
 const REUSE_DISTANCE: u32 = 96;
@@ -425,14 +425,7 @@ impl<'a> Builder<'a> {
         let descriptor = request.op.descriptor();
         [0, 1].map(|at| match descriptor.dst[at] {
             slot if !slot.is_present() => Words::new(),
-            slot if slot.ty == Type::Mask => {
-                let mask = self.new_words(false, self.chip.mask_dwords().into());
-                // The short encodings name only `vcc`.
-                for (unit, reg) in (VCC..).zip(mask.iter().filter_map(|word| word.reg())) {
-                    self.code.function.classes[reg.index()].preferred = Some(unit);
-                }
-                mask
-            }
+            slot if slot.ty == Type::Mask => self.new_words(false, self.chip.mask_dwords().into()),
             slot => self.new_words(
                 slot.bank != Bank::Scalar,
                 request.width.unwrap_or(slot.dwords.into()),
@@ -466,7 +459,7 @@ impl<'a> Builder<'a> {
             let old = self.in_bank(request.old, results[0][0].is_vector());
             sources.push(old);
         }
-        let implicit = self.in_bank(request.implicit.1, false);
+        let implicit = self.for_unit(request.implicit.1, request.implicit.0);
         let length = |words: &Words| {
             if matches!(words.first(), Some(Word::Special(_))) {
                 1

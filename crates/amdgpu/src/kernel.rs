@@ -171,8 +171,12 @@ pub fn describe(
     }
     kernel.kernarg_size = start + end.next_multiple_of(4) as u32;
     let needs = unit.survey[id].needs;
+    let has_lds_argument = kernel
+        .arguments
+        .iter()
+        .any(|argument| argument.pointee_alignment.is_some());
     let is_needed = |kind: &str| match kind {
-        "hidden_dynamic_lds_size" => unit.lds.size(id).1,
+        "hidden_dynamic_lds_size" => has_lds_argument || unit.lds.size(id).1,
         "hidden_printf_buffer" => !module.metadata.named("llvm.printf.fmts").is_empty(),
         // These chips have registers for the apertures.
         "hidden_private_base" | "hidden_shared_base" => false,

@@ -1,10 +1,13 @@
 //! Improves selected code while it is still in SSA form.
 
 mod cluster;
+mod conditions;
 mod fuse;
 mod merge;
 mod pressure;
 mod sweep;
+
+pub use pressure::vector_pressure;
 
 use crate::code::{ADDRESS, ASSEMBLY, BRANCH, CALL, Code, Details, operation};
 use ferrocast_gcn::{Chip, Op, Traits};
@@ -39,11 +42,16 @@ pub fn tidy(code: &mut Code, chip: &Chip) {
 pub fn schedule(code: &mut Code, chip: &Chip, vgprs: u32) {
     let mut pressure = pressure::vector_pressure(&code.function);
     if pressure > (vgprs * 3 / 4).min(COMFORTABLE_VGPRS) {
-        pressure = pressure::relieve(&mut code.function, pressure);
+        pressure::sink(&mut code.function);
+        pressure = pressure::relieve(&mut code.function, pressure, false);
+        if pressure > vgprs {
+            pressure = pressure::relieve(&mut code.function, pressure, true);
+        }
         let uses = sweep::sweep(&mut code.function);
         fuse::fuse(code, chip, &uses);
     }
     let function = &mut code.function;
     cluster::cluster_loads(function, vgprs.saturating_sub(pressure));
-    sweep::share_conditions(function);
+    conditions::share_conditions(function);
+    conditions::prefer_vcc(function);
 }

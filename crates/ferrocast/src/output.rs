@@ -42,8 +42,13 @@ pub fn nvidia_chip(module: &Module, options: &Options) -> Result<Option<Chip>, D
 }
 
 fn amd_chip(module: &Module, options: &Options) -> Result<ferrocast_amdgpu::Chip, Diagnostic> {
+    let versioned = || {
+        let version = module.triple.split('-').next()?.strip_prefix("amdgpu")?;
+        (!version.is_empty()).then(|| format!("gfx{}", version.replace('.', "")))
+    };
     let given = |option: &Option<String>, key| option.clone().or_else(|| stated(module, key));
     let cpu = given(&options.cpu, "target-cpu")
+        .or_else(versioned)
         .ok_or_else(|| refusal("the module names no AMD chip; give one, such as gfx942"))?;
     let is_asked = options.features.is_some();
     let features = given(&options.features, "target-features").unwrap_or_default();

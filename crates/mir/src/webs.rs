@@ -279,7 +279,10 @@ impl Webs {
             found,
         };
         let mut affinities = builder.survey(bank);
-        affinities.sort_by_key(|(depth, _)| Reverse(*depth));
+        // A tuple that is apart costs copies at each of its uses, and a pair only once.
+        affinities.sort_by_key(|(depth, affinity)| {
+            (Reverse(*depth), matches!(affinity, Affinity::Pair(..)))
+        });
         for (_, affinity) in affinities {
             match affinity {
                 Affinity::Tuple {

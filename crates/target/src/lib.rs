@@ -35,6 +35,8 @@ impl Arch {
         match triple.split('-').next().unwrap_or_default() {
             "nvptx" | "nvptx64" => Self::Nvptx,
             "amdgcn" => Self::Amdgpu,
+            // Triton's LLVM names the chip's version too, as in `amdgpu9.42`.
+            arch if arch.starts_with("amdgpu") => Self::Amdgpu,
             "x86_64" | "amd64" => Self::X86_64,
             "s390x" | "systemz" if triple.contains("-zos") => Self::ZOs,
             "spir" | "spir64" => Self::SpirvKernel,

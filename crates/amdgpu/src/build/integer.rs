@@ -163,9 +163,14 @@ impl Builder<'_> {
             Some(0) => low,
             Some(_) if high == ZERO => self.shift(Shift::Right, low, amount),
             Some(by) if low == ZERO => self.shift(Shift::Left, high, (32 - by).into()),
-            _ if high.is_vector() || low.is_vector() || amount.is_vector() => {
-                self.op(v_alignbit_b32, &[high, low, amount])
-            }
+            _ if high.is_vector() || low.is_vector() || amount.is_vector() => self.op(
+                v_alignbit_b32,
+                &[
+                    high,
+                    low,
+                    amount.constant().map_or(amount, |by| (by % 32).into()),
+                ],
+            ),
             _ => {
                 let amount = self.and(amount, 31.into());
                 self.alu(s_lshr_b64, &[Term::pair(low, high), amount.into()])

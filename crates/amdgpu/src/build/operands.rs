@@ -1,11 +1,11 @@
 //! Puts each source where its instruction can read it.
 
 use super::{Builder, REUSE_DISTANCE, Request, Term, Word, Words};
-use crate::code::{Details, Special};
+use crate::code::{Details, M0, Special};
 use ferrocast_gcn::{
     Bank, Chip, Extra, Format, Forms, Op, Traits, Type, is_inline_constant, is_literal_constant,
 };
-use ferrocast_mir::{Opcode, Operand};
+use ferrocast_mir::{Opcode, Operand, Unit};
 use smallvec::SmallVec;
 
 /// The operation that gives the same result with its first two sources exchanged.
@@ -115,6 +115,16 @@ impl Builder<'_> {
         let made = self.copy_strays(words, is_vector);
         self.tuples.insert(key, (made.clone(), self.clock));
         made
+    }
+
+    /// The same for words that go to this scalar register. The vector unit cannot write `m0`.
+    pub fn for_unit(&mut self, words: &[Word], unit: Unit) -> Words {
+        let words = self.in_bank(words, false);
+        if unit == M0 && words.len() == 1 {
+            self.emit(Op::s_mov_b32, &[&words])
+        } else {
+            words
+        }
     }
 
     fn place_scalar(&mut self, words: &mut Words) {

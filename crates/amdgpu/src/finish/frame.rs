@@ -1,7 +1,7 @@
 //! The stack frame, spills, and what a function does first and last.
 //!
 //! The stack grows upwards and is counted in bytes of one lane. A frame has the incoming arguments
-//! and the allocas, then the vector spill area, then the saved VGPRs.
+//! and the allocas, then the spill areas, then the saved VGPRs.
 
 use super::{RETURN_ADDRESS, Writer};
 use crate::allocate::{Registers, SPARE_SGPR};
@@ -27,7 +27,8 @@ impl Frame {
     pub fn new(chip: &Chip, selected: &Selected, registers: &Registers) -> Result<Self, String> {
         let is_callable = matches!(selected.role, Role::Callable);
         let spills = selected.code.frame_size.next_multiple_of(4);
-        let saves = spills + registers.vectors.spill_bytes - 4 * registers.spill_agprs;
+        let saves = spills + registers.accumulators.spill_bytes + registers.vectors.spill_bytes
+            - 4 * registers.spill_agprs;
         let saved = if is_callable {
             registers.saved_vgprs.len() + registers.lane_vgprs.len()
         } else {
@@ -105,15 +106,25 @@ impl Writer<'_> {
                 false => self.put(v_readlane_b32, &[register], &[holder, lane]),
             };
         }
+        if let Field::Agpr(_) = register {
+            return self.access_frame(
+                is_store,
+                register,
+                self.frame.base,
+                self.frame.spills + offset,
+            );
+        }
+        let accumulators = self.registers.accumulators;
+        let agpr = Field::Agpr((accumulators.used.end() + word) as u8);
         match word.checked_sub(self.registers.spill_agprs) {
             Some(word) => self.access_frame(
                 is_store,
                 register,
                 self.frame.base,
-                self.frame.spills + 4 * word,
+                self.frame.spills + accumulators.spill_bytes + 4 * word,
             ),
-            None if is_store => self.copy(Field::Agpr(word as u8), register),
-            None => self.copy(register, Field::Agpr(word as u8)),
+            None if is_store => self.copy(agpr, register),
+            None => self.copy(register, agpr),
         }
     }
 
@@ -246,7 +257,7 @@ impl Writer<'_> {
                 .max(reserved)
                 .into(),
             vgprs: registers.vectors.used.end().max(lane_end),
-            agprs: registers.spill_agprs,
+            agprs: registers.accumulators.used.end() + registers.spill_agprs,
             uses_vcc: registers.scalars.used.has(VCC)
                 || registers.scalars.used.has(VCC + 1)
                 || lane_end > 0

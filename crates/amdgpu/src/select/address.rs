@@ -303,8 +303,8 @@ impl Selector<'_> {
             &self.body[value],
             self.body[value].align().min(1 << 31) as u32,
         );
-        if self.space(value) != PRIVATE {
-            return Err("an `alloca` on AMDGPU must be in address space 5".to_owned());
+        if ![PRIVATE, FLAT].contains(&self.space(value)) {
+            return Err("an `alloca` on AMDGPU must be in address space 0 or 5".to_owned());
         }
         let excess = if self.settings.kind == Kind::Callable {
             align.saturating_sub(STACK_ALIGNMENT)
@@ -330,7 +330,7 @@ impl Selector<'_> {
             } else {
                 address
             };
-            return self.define(value, &[address]);
+            return self.define_allocated(value, address);
         }
         let count = self.body.operand(value, 0);
         if !self.is_uniform(count) {
@@ -349,7 +349,16 @@ impl Selector<'_> {
         let end = self.b.add(start, size);
         let end = self.round_up(end, STACK_ALIGNMENT);
         self.set_stack_top(end);
-        self.define(value, &[start])
+        self.define_allocated(value, start)
+    }
+
+    fn define_allocated(&mut self, alloca: Value, address: Word) -> Outcome {
+        let high = if self.space(alloca) == FLAT {
+            self.aperture(false)
+        } else {
+            ZERO
+        };
+        self.define_term(alloca, Term::pair(address, high))
     }
 
     /// The high half of the flat addresses of LDS or of private memory.

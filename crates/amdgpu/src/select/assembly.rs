@@ -170,7 +170,8 @@ impl Selector<'_> {
                     .iter()
                     .map(|&word| self.b.copy(word, is_vector))
                     .collect(),
-                None => self.b.in_bank(&words, is_vector),
+                None if is_vector => self.b.in_bank(&words, true),
+                None => self.b.for_unit(&words, first.unwrap_or(0)),
             };
             tied.into_iter()
                 .for_each(|output| ties[output] = Some(operands.len()).filter(|_| first.is_none()));

@@ -74,6 +74,8 @@ struct Way {
     to: u32,
     scalar: Vec<(Reg, Reg)>,
     vector: Vec<(Reg, Reg)>,
+    /// Whether the copies are still to be made.
+    is_put_off: bool,
 }
 
 impl Selector<'_> {
@@ -199,6 +201,7 @@ impl Selector<'_> {
             to: self.flow.place(target),
             scalar: Vec::new(),
             vector: Vec::new(),
+            is_put_off: false,
         };
         for &phi in self.body.phis(target) {
             let value = match self.body.incoming(phi).len() {
@@ -260,7 +263,12 @@ impl Selector<'_> {
     }
 
     /// Ends a block all of whose lanes go one way.
-    fn jump(&mut self, Way { to, scalar, vector }: Way) {
+    fn jump(
+        &mut self,
+        Way {
+            to, scalar, vector, ..
+        }: Way,
+    ) {
         if let Gate::Accumulate(_) = self.flow.gates[to as usize] {
             self.add_lanes(to, EXEC.into());
         }
@@ -289,7 +297,20 @@ impl Selector<'_> {
             == 1
     }
 
-    fn branch_together(&mut self, condition: Term, ways: [Way; 2]) {
+    fn branch_together(&mut self, condition: Term, targets: [Block; 2]) {
+        // A few moves cost less before the branch than in a block of their own.
+        let ways = targets.map(|target| {
+            match self.body.phis(target).len() > 4 && !self.has_one_way_in(self.flow.place(target))
+            {
+                true => Way {
+                    to: self.flow.place(target),
+                    scalar: Vec::new(),
+                    vector: Vec::new(),
+                    is_put_off: true,
+                },
+                false => self.way_to(target),
+            }
+        });
         self.anchor(false, &[]);
         self.b.mark_uniform(condition);
         self.b.set_condition(condition);
@@ -320,6 +341,11 @@ impl Selector<'_> {
         between.sort_by_key(|(way, _)| (way.to > self.control.place, std::cmp::Reverse(way.to)));
         for (way, label) in between {
             self.b.enter(label);
+            let way = if way.is_put_off {
+                self.way_to(self.flow.order[way.to as usize])
+            } else {
+                way
+            };
             self.jump(way);
         }
     }
@@ -365,7 +391,13 @@ impl Selector<'_> {
             };
         }
         let next = Edge::to(self.control.entrances[next as usize]);
-        for (Way { to, scalar, vector }, wanted) in sides {
+        for (
+            Way {
+                to, scalar, vector, ..
+            },
+            wanted,
+        ) in sides
+        {
             let target = self.control.labels[to as usize];
             if self.has_one_way_in(to) {
                 self.lanes_to(here, target, vector);
@@ -402,11 +434,12 @@ impl Selector<'_> {
             return Ok(());
         };
         let (condition, is_inverted) = self.polarity(condition);
-        let ways = if is_inverted { [no, yes] } else { [yes, no] }
-            .map(|target| self.way_to(target.block()));
-        match self.flow.levels[branch.index()] {
-            Level::Divergent => self.branch_apart(condition, ways),
-            _ => self.branch_together(condition, ways),
+        let targets = if is_inverted { [no, yes] } else { [yes, no] }.map(Value::block);
+        if self.flow.levels[branch.index()] == Level::Divergent {
+            let ways = targets.map(|target| self.way_to(target));
+            self.branch_apart(condition, ways);
+        } else {
+            self.branch_together(condition, targets);
         }
         Ok(())
     }

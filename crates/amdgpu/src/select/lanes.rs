@@ -199,7 +199,7 @@ impl Selector<'_> {
                 let [source] = exactly(arguments)?;
                 self.each_word(source, None, |this, word, _| {
                     if word.is_vector() {
-                        this.b.copy(word, false)
+                        this.b.op(v_readfirstlane_b32, &[word])
                     } else {
                         word
                     }

@@ -1,10 +1,10 @@
 //! Joins a vector operation with the only one that uses it, where one instruction does both.
 
 use super::GONE;
-use crate::build::constant_bus;
+use crate::build::{commuted, constant_bus};
 use crate::code::{Code, Details, VECTOR, operation};
 use ferrocast_gcn::Op::{self, *};
-use ferrocast_gcn::{Chip, Type, is_inline_constant};
+use ferrocast_gcn::{Chip, Extra, Forms, Type, is_inline_constant};
 use ferrocast_mir::{Function, Inst, Kind, Opcode, Operand};
 
 /// How many instructions apart the two may be. The first one's sources live until the second.
@@ -64,23 +64,72 @@ fn plain(function: &Function, inst: &Inst) -> Option<(Op, [Operand; 3])> {
 }
 
 pub fn fuse(code: &mut Code, chip: &Chip, uses: &[u32]) {
-    let function = &mut code.function;
+    let (function, modifiers) = (&mut code.function, &code.modifiers);
     let mut made_at = vec![u32::MAX; uses.len()];
     for label in 0..function.blocks.len() {
         let mut insts = std::mem::take(&mut function.blocks[label].insts);
         for at in 0..insts.len() {
+            if let (true, [result, _]) = (
+                insts[at].opcode.0 == v_mov_b32 as u16,
+                function.operands(&insts[at]),
+            ) {
+                made_at[result.value as usize] = at as u32;
+            }
             let Some((outer, [result, sources @ ..])) =
                 plain(function, &insts[at]).filter(|found| found.1[0].is_def())
             else {
                 continue;
             };
             made_at[result.value as usize] = at as u32;
-            let join = |position: usize| {
+            let maker = |position: usize| {
                 let reg = sources[position]
                     .reg()
                     .filter(|reg| uses[reg.index()] == 1)?;
                 let earlier = Some(made_at[reg.index()] as usize)
                     .filter(|&earlier| earlier < at && at - earlier <= REACH)?;
+                Some((earlier, reg))
+            };
+            // A move from another lane becomes part of the operation that uses it.
+            let across = |position: usize| {
+                let (earlier, reg) = maker(position)?;
+                let (details, other) = (Details::of(&insts[earlier]), sources[1 - position]);
+                let (Some(v_mov_b32), &[made, source]) = (
+                    operation(&insts[earlier]),
+                    function.operands(&insts[earlier]),
+                ) else {
+                    return None;
+                };
+                let op = if position == 0 {
+                    outer
+                } else {
+                    commuted(outer)?
+                };
+                let is_dpp = made.reg() == Some(reg)
+                    && matches!(modifiers[details.index as usize].extra, Extra::Dpp { .. });
+                let are_vectors = [result, other].iter().all(|operand| {
+                    operand
+                        .reg()
+                        .is_some_and(|reg| function.bank(reg) == VECTOR)
+                });
+                let is_wide = matches!(op.descriptor().src[0].ty, Type::B32 | Type::F32);
+                (is_dpp && are_vectors && is_wide && chip.forms(op).has(Forms::SHORT_DPP))
+                    .then_some((earlier, op, details.index, [result, source, other]))
+            };
+            if let Some((earlier, op, index, operands)) = across(0).or_else(|| across(1)) {
+                insts[earlier].opcode = GONE;
+                (insts[at].opcode, insts[at].payload) = (
+                    Opcode(op as u16),
+                    Details {
+                        index,
+                        ..Details::of(&insts[at])
+                    }
+                    .pack(),
+                );
+                insts[at] = function.create(insts[at], &operands);
+                continue;
+            }
+            let join = |position: usize| {
+                let (earlier, reg) = maker(position)?;
                 let (inner, [_, a, b]) = plain(function, &insts[earlier])
                     .filter(|found| found.1[0].reg() == Some(reg))?;
                 let (op, order) = joined(inner, outer, position)?;

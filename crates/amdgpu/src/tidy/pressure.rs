@@ -73,7 +73,7 @@ fn cheap_result(function: &Function, inst: &Inst) -> Option<Reg> {
 }
 
 /// Moves cheap instructions to the one block that uses them, if neither is in a loop.
-fn sink(function: &mut Function) {
+pub fn sink(function: &mut Function) {
     const UNUSED: u32 = u32::MAX;
     const MANY: u32 = u32::MAX - 1;
     let order = function.order.clone();
@@ -153,6 +153,8 @@ struct Delayer<'a> {
     /// The memories that `loads` read.
     loaded: u8,
     stack: Vec<u32>,
+    /// Whether even loads from device memory wait, which leaves nothing to hide their latency.
+    is_desperate: bool,
 }
 
 impl Delayer<'_> {
@@ -244,7 +246,8 @@ impl Delayer<'_> {
                 .into_iter()
                 .for_each(|load| self.force(load));
         }
-        let is_eager = matches!(order, Order::Store(_) | Order::Fixed)
+        let is_eager = !self.is_desperate && format.is_some_and(Format::is_vector_memory)
+            || matches!(order, Order::Store(_) | Order::Fixed)
             || matches!(format, Some(Format::Mfma | Format::Wmma | Format::Smem));
         if reader.is_some() {
             for reg in self.insts[group.clone()]
@@ -285,8 +288,7 @@ impl Delayer<'_> {
 }
 
 /// Gives the pressure afterwards, which is at most `pressure`.
-pub fn relieve(function: &mut Function, pressure: u32) -> u32 {
-    sink(function);
+pub fn relieve(function: &mut Function, pressure: u32, is_desperate: bool) -> u32 {
     let mut reads_left = vec![0; function.classes.len()];
     for block in &function.blocks {
         let copied = block
@@ -313,6 +315,7 @@ pub fn relieve(function: &mut Function, pressure: u32) -> u32 {
         loads: Vec::new(),
         loaded: 0,
         stack: Vec::new(),
+        is_desperate,
     };
     let delay = |&label: &ferrocast_mir::Label| {
         delayer.insts = &delayer.function[label].insts;

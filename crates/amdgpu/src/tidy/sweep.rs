@@ -1,9 +1,8 @@
 //! Removes instructions whose results nothing needs.
 
 use super::{GONE, reads_scc, writes_scc};
-use crate::code::{Details, Order, operation};
-use ferrocast_gcn::Format;
-use ferrocast_mir::{Edge, Function, Inst, Kind, Operand};
+use crate::code::{Details, Order};
+use ferrocast_mir::{Edge, Function, Kind, Operand};
 
 /// Gives how often each register is still read.
 pub fn sweep(function: &mut Function) -> Vec<u32> {
@@ -58,25 +57,4 @@ pub fn sweep(function: &mut Function) -> Vec<u32> {
         block.insts.retain(|inst| inst.opcode != GONE);
     }
     uses
-}
-
-/// Drops a comparison whose outcome is still in `scc`.
-pub fn share_conditions(function: &mut Function) {
-    let operands = &function.operands;
-    let is_repeat =
-        |a: &Inst, b: &Inst| a.opcode == b.opcode && operands[a.range()] == operands[b.range()];
-    for block in &mut function.blocks {
-        let mut known: Option<Inst> = None;
-        block.insts.retain(|inst| {
-            if known.is_some_and(|known| is_repeat(&known, inst)) {
-                return false;
-            }
-            if writes_scc(inst) {
-                known = operation(inst)
-                    .filter(|op| op.format() == Format::Sopc)
-                    .map(|_| *inst);
-            }
-            true
-        });
-    }
 }

@@ -44,6 +44,7 @@ pub fn add(probes: &mut Vec<Probe>, is_uniform: bool) {
     }
     add("cvt.pkrtz", &[FLOAT; 2], Lane::Half.times(2));
     buffers(probes);
+    offsets(probes);
     if !is_uniform {
         lanes(probes);
     }
@@ -78,6 +79,30 @@ fn buffers(probes: &mut Vec<Probe>) {
             "amdgcn.buffer",
             &[ty, Ty::BOOL, Ty::BOOL],
             &[ty],
+            code,
+        ));
+    }
+}
+
+/// Sums that wrap and sums that cannot, in a buffer whose descriptor differs from lane to lane.
+fn offsets(probes: &mut Vec<Probe>) {
+    for (bases, sum) in [
+        ([-28, -24], "add i32 %base#, 60"),
+        ([92, 96], "add i32 %base#, -60"),
+        ([4, 8], "add nuw i32 %base#, 28"),
+    ] {
+        let code = format!(
+            "%resource# = call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p0(ptr $d, i16 0, i64 64, i32 822243328)
+            %base# = select i1 $b, i32 {}, i32 {}
+            %offset# = {sum}
+            call void @llvm.amdgcn.raw.ptr.buffer.store.i32(i32 $a, ptr addrspace(8) %resource#, i32 %offset#, i32 0, i32 0)
+            %r# = call i32 @llvm.amdgcn.raw.ptr.buffer.load.i32(ptr addrspace(8) %resource#, i32 32, i32 0, i32 0)",
+            bases[0], bases[1]
+        );
+        probes.push(Probe::new(
+            "amdgcn.buffer.offset",
+            &[I32, Ty::BOOL],
+            &[I32],
             code,
         ));
     }

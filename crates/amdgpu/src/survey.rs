@@ -75,7 +75,23 @@ impl Index<GlobalId> for Survey {
 
 /// The optional hidden arguments that a function may read through `pointers`.
 fn hidden_needs(module: &Module, body: &Body, pointers: &[Value]) -> u32 {
-    let mut needs = 0;
+    // The libraries choose between two fields, and load the one that was chosen.
+    let mut is_only_loaded = vec![true; body.value_count()];
+    for user in body
+        .instructions()
+        .filter(|&user| body[user].op != Op::Load || module.store_size(body[user].ty) > 8)
+    {
+        let operands = body
+            .operands(user)
+            .iter()
+            .filter(|operand| operand.is_local());
+        operands.for_each(|operand| is_only_loaded[operand.index()] = false);
+    }
+    let (mut needs, within) = (0, |offset: i64, length: u64| {
+        Needs::hidden(|_, start, size| {
+            offset < start + size && start < offset.saturating_add(length as i64)
+        })
+    });
     for value in body.instructions() {
         for &operand in body.operands(value) {
             if !body.is(operand, Op::GetElementPtr) && !body.is(operand, Op::Call) {
@@ -85,10 +101,8 @@ fn hidden_needs(module: &Module, body: &Body, pointers: &[Value]) -> u32 {
             needs |= match body[value].op {
                 _ if pointers.binary_search(&base).is_err() => 0,
                 Op::GetElementPtr if Address::of(module, body, value).base == base => 0,
-                Op::Load => {
-                    let end = offset.saturating_add(module.store_size(body[value].ty) as i64);
-                    Needs::hidden(|_, start, size| offset < start + size && start < end)
-                }
+                Op::Load => within(offset, module.store_size(body[value].ty)),
+                Op::Select | Op::Phi if is_only_loaded[value.index()] => within(offset, 8),
                 _ => Needs::hidden(|_, _, _| true),
             };
         }

@@ -1,18 +1,21 @@
-//! `cargo xtask assemble`: NVIDIA's `ptxas` must accept our PTX. The emulator reads more than it
-//! does, and knows nothing of which chip has which instruction. For SPIR-V the judges are
-//! `spirv-val` and `spirv-as`.
+//! `cargo xtask assemble`: each target's own tools must accept our code, since the emulators read
+//! more than they do. `llvm-mc` must also make our own bytes of our AMDGPU assembly.
 
 mod spirv;
 
-use crate::compiler::{Compiler, Job, Product};
+use crate::compiler::{self, Compiler, Job, Product};
 use crate::differential::Tally;
 use crate::generated::Selection;
 use crate::parallel::Threads;
 use crate::target::Target;
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+use ferrocast::Emit;
+use object::{Object, ObjectSection};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+const LLVM_MC: &str = "llvm-mc-22";
 
 #[derive(clap::Args)]
 #[command(mut_arg("count", |count| count.default_value("100")))]
@@ -25,7 +28,7 @@ pub struct Arguments {
     /// The folder whose `.ll` files are assembled as well
     #[arg(long, default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples"))]
     examples: PathBuf,
-    /// Where PTX that is refused is left
+    /// Where text that is refused is left
     #[arg(long, default_value = "target/assemble")]
     failures: PathBuf,
     #[command(flatten)]
@@ -33,8 +36,13 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<bool> {
-    let is_spirv = arguments.selection.target == Target::Spirv;
-    let tool = if is_spirv { "spirv-val" } else { "ptxas" };
+    let target = arguments.selection.target;
+    let (tool, prefix, cpu) = match target {
+        Target::Nvptx => ("ptxas", "nvptx", ""),
+        Target::Amdgpu => (LLVM_MC, "amdgcn", "gfx942"),
+        Target::Spirv => ("spirv-val", "spir", "spirv64"),
+        _ => bail!("this target's code is run, and needs no assembler"),
+    };
     Command::new(tool)
         .arg("--version")
         .output()
@@ -54,7 +62,7 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         }
     }
     examples.retain(|(_, text)| {
-        text.contains("triple = \"spir") == is_spirv && !text.contains("RUN: not")
+        text.contains(&format!("triple = \"{prefix}")) && !text.contains("RUN: not")
     });
     examples.sort();
     let kernels = arguments
@@ -69,15 +77,17 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         .collect();
     let check = |index: usize| {
         let job = match index.checked_sub(examples.len()) {
-            None => Job::of_text(&examples[index].1, if is_spirv { "spirv64" } else { "" }),
+            None => Job::of_text(&examples[index].1, cpu),
             Some(index) => kernels[index].case()?.code_job(),
         };
         let path = arguments
             .failures
-            .join(names[index].replace('/', "-") + ".ptx");
-        if is_spirv {
-            return spirv::check(&job, &path);
-        }
+            .join(names[index].replace('/', "-") + ".s");
+        let assemble = match target {
+            Target::Spirv => return spirv::check(&job, &path),
+            Target::Amdgpu => assemble_amdgpu,
+            _ => assemble_ptx,
+        };
         assemble(&job, Product::PlainCode, &path).context("-O0")?;
         assemble(&job, Product::OptimizedCode, &path).context("-O3")
     };
@@ -92,7 +102,43 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
     tally.finish()
 }
 
-fn assemble(job: &Job, product: Product, path: &Path) -> Result<()> {
+fn assemble_amdgpu(job: &Job, product: Product, path: &Path) -> Result<()> {
+    let ours = compiler::compile_as(job, product, Emit::Relocatable)?.object;
+    std::fs::write(
+        path,
+        compiler::compile_as(job, product, Emit::Assembly)?.text,
+    )?;
+    let output = Command::new(LLVM_MC)
+        .args([
+            format!("-triple={}", job.triple),
+            format!("-mcpu={}", job.cpu),
+        ])
+        .args(["-filetype=obj", "-o", "-"])
+        .arg(path)
+        .output()?;
+    let messages = String::from_utf8_lossy(&output.stderr);
+    ensure!(
+        output.status.success(),
+        "{}",
+        messages.lines().take(2).collect::<String>()
+    );
+    let files = [
+        object::File::parse(&*ours)?,
+        object::File::parse(&*output.stdout)?,
+    ];
+    for name in [".text", ".rodata", ".note"] {
+        let [own, theirs] = files.each_ref().map(|file| {
+            file.section_by_name(name)?
+                .data()
+                .ok()
+                .filter(|data| !data.is_empty())
+        });
+        ensure!(own == theirs, "`{LLVM_MC}` makes other bytes of {name}");
+    }
+    Ok(std::fs::remove_file(path)?)
+}
+
+fn assemble_ptx(job: &Job, product: Product, path: &Path) -> Result<()> {
     let ptx = Compiler::Ferrocast.compile(job, product)?.text;
     let target = ptx
         .lines()

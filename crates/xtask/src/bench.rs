@@ -16,6 +16,8 @@ const RUNS: std::ops::Range<u32> = 2..20;
 pub struct Arguments {
     /// A folder of IR with a `MANIFEST.tsv`
     corpus: PathBuf,
+    #[arg(long, value_enum, default_value = "nvptx")]
+    target: Target,
     /// The corpus's bitcode libraries [default: `libraries` beside the corpus]
     #[arg(long)]
     libraries: Option<PathBuf>,
@@ -44,7 +46,7 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
     let mut entries = manifest::read(
         &arguments.corpus,
         arguments.libraries.as_deref(),
-        Target::Nvptx,
+        arguments.target,
     )?;
     entries.retain(|entry| entry.name.contains(&arguments.pattern));
     ensure!(!entries.is_empty(), "nothing was selected");
@@ -52,7 +54,7 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
     let (mut speedups, mut reading_times, mut all_megabytes) = (Vec::new(), [0.0; 2], 0.0);
     println!(
         "{:48} {:>29}   {:>17}",
-        "", "IR to PTX at -O3, ms", "reading, MB/s"
+        "", "IR to code at -O3, ms", "reading, MB/s"
     );
     println!(
         "{:48} {:>9} {:>9} {:>9}   {:>8} {:>8}",

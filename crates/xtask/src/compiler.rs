@@ -132,6 +132,11 @@ fn compile_with_ferrocast(job: &Job, product: Product) -> Result<Compiled> {
     } else {
         Emit::Object
     };
+    compile_as(job, product, code)
+}
+
+/// Ferrocast's product, in this form if it is code.
+pub fn compile_as(job: &Job, product: Product, code: Emit) -> Result<Compiled> {
     let (level, emit) = match product {
         Product::Nothing => return time_reading(job),
         Product::LinkedIr => (Level::O0, Emit::LlvmIr),
@@ -160,7 +165,7 @@ fn compile_with_ferrocast(job: &Job, product: Product) -> Result<Compiled> {
     })?;
     let cpu_time = start.elapsed();
     let (text, object) = match emit {
-        Emit::Object => (String::new(), bytes),
+        Emit::Object | Emit::Relocatable => (String::new(), bytes),
         _ => (String::from_utf8(bytes)?, Vec::new()),
     };
     Ok(Compiled {

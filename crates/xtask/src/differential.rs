@@ -301,17 +301,20 @@ mod tests {
     use super::*;
 
     fn assert_all_pass(pattern: &str) {
-        let cpus = ["sm_52", "sm_80", "sm_90"].map(String::from).to_vec();
-        let kernels = Selection {
-            target: Target::Nvptx,
-            seed: 7,
-            count: 200,
-            instances: 10,
-            cpus,
-            pattern: pattern.to_owned(),
-        }
-        .kernels(40);
-        assert!(kernels.len() >= 150);
+        let slice = |target, count, stride| {
+            let selection = Selection {
+                target,
+                seed: 7,
+                count,
+                instances: 10,
+                cpus: Vec::new(),
+                pattern: pattern.to_owned(),
+            };
+            selection.with_cpus().unwrap().kernels(stride)
+        };
+        let mut kernels = slice(Target::Nvptx, 200, 40);
+        kernels.extend(slice(Target::Amdgpu, 60, 150));
+        assert!(kernels.len() >= 200);
         let mut subject = Subject {
             compiler: Compiler::Ferrocast,
             gpu: None,

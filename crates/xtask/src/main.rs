@@ -39,7 +39,7 @@ enum Command {
     Differential(differential::Arguments),
     /// Times ferrocast beside LLVM on a corpus
     Bench(bench::Arguments),
-    /// Has `ptxas` or `spirv-val` read our code for the examples and of the operation matrix
+    /// Has the target's own tools read our code for the examples and the operation matrix
     Assemble(assemble::Arguments),
     /// Runs C programs on our x86-64 code and on clang's, and compares what they print
     Programs(programs::Arguments),

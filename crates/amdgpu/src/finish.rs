@@ -111,6 +111,13 @@ impl Writer<'_> {
             (Opcode::MOVE | Opcode::COPY, &[to, from]) => {
                 self.copy(self.register(to), self.register(from))
             }
+            (Opcode(op), &[to, from])
+                if [Op::v_accvgpr_read_b32, Op::v_accvgpr_write_b32]
+                    .map(|op| op as u16)
+                    .contains(&op) =>
+            {
+                self.copy(self.register(to), self.register(from))
+            }
             (Opcode::SWAP, &[a, b]) => {
                 self.put(Op::v_swap_b32, &[self.register(a)], &[self.register(b)])
             }

@@ -175,6 +175,12 @@ impl Operand {
         (self.flags & TIED != 0).then_some(self.partner.into())
     }
 
+    /// Whether it is neither fixed, tied nor early.
+    #[inline]
+    pub(crate) fn is_unconstrained(self) -> bool {
+        self.flags & (FIXED | TIED | EARLY) == 0
+    }
+
     #[inline]
     pub fn is_early(self) -> bool {
         self.flags & EARLY != 0

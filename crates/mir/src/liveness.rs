@@ -67,7 +67,11 @@ impl Liveness {
         for (rank, label) in function.order.iter().enumerate() {
             ranks[label.index()] = rank as u32;
         }
-        let (mut events, mut edges, mut places) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut edges, mut places) = (
+            Vec::with_capacity(2 * ranks.len()),
+            Vec::with_capacity(ranks.len()),
+        );
+        let mut events = Vec::with_capacity(function.operands.len() / 2);
         let mut position = 0;
         for (rank, &label) in (0..).zip(&function.order) {
             let mut note = |reg: Reg, position, operand: usize, is_def| {

@@ -207,7 +207,8 @@ impl Plan {
         let has_calls = clobbers
             .iter()
             .any(|clobber| clobber.0 > 1 && clobber.1.iter().nth(3).is_some());
-        let is_crowded = has_calls || liveness.pressure() > bank.order.len();
+        let is_crowded = has_calls
+            || liveness.defined.len() > bank.order.len() && liveness.pressure() > bank.order.len();
 
         let mut strands: Vec<Reg> = (0..function.classes.len() as u32).map(Reg).collect();
         for strand in webs.iter().flat_map(|web| &web.strands) {

@@ -52,7 +52,8 @@ impl Units {
 
     /// One more than the highest unit.
     pub fn end(self) -> u32 {
-        self.iter().last().map_or(0, |unit| u32::from(unit) + 1)
+        let top = self.0.iter().rposition(|&word| word != 0);
+        top.map_or(0, |at| 64 * at as u32 + self.0[at].ilog2() + 1)
     }
 }
 

@@ -142,7 +142,13 @@ impl Selector<'_> {
             }
             Op::FMul => {
                 let terms = [0, 1].map(|at| self.term(operands[at]));
-                self.b.float(MUL, bits, &terms)
+                match terms
+                    .iter()
+                    .position(|&term| bits == 32 && term == 1f32.into())
+                {
+                    Some(one) => self.b.settle(terms[1 - one], bits),
+                    None => self.b.float(MUL, bits, &terms),
+                }
             }
             Op::FDiv => self.quotient(inst, bits, operands[0], operands[1]),
             _ => self.sum(inst, bits, operands[0], operands[1]),
@@ -330,6 +336,9 @@ impl Selector<'_> {
                     [0x3c00.into(), 1f32.into(), 1f64.into()][bits.ilog2() as usize - 4],
                 ],
             ),
+            Floor | Ceil | Trunc if matches!(self.source(arguments[0]), Some((inst, _)) if matches!(inst.op, Op::SiToFp | Op::UiToFp)) => {
+                x
+            }
             Floor => self
                 .b
                 .float([v_floor_f16, v_floor_f32, v_floor_f64], bits, &[x]),

@@ -211,6 +211,10 @@ impl Selector<'_> {
                 .into_iter()
                 .filter(|&word| word != Word::Undefined)
                 .collect(),
+            // The image functions of AMD's library scale by this where coordinates are not normalized.
+            Sized([_, Some(v_rcp_f32), _]) if matches!(*arguments, [x] if self.ty(x) == Type::FLOAT && self.pair(x) == 1f32.into()) => {
+                self.words(arguments[0])
+            }
             Alu(op) => self.alu(request(op), arguments)?,
             Sized(ops) => {
                 let op = arguments

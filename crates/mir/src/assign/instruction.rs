@@ -236,7 +236,75 @@ impl Assigner<'_> {
         Ok(())
     }
 
+    /// Settles the usual instruction, whose uses are all in place and whose defs' planned units
+    /// are free. Otherwise it changes nothing that matters.
+    #[inline]
+    fn as_planned(&mut self, inst: &Inst) -> bool {
+        let (classes, operands) = (
+            &self.function.classes,
+            &mut self.function.operands[inst.range()],
+        );
+        let is_ours = |operand: &Operand| {
+            operand
+                .reg()
+                .is_some_and(|reg| classes[reg.index()].bank == self.bank.number)
+        };
+        let (mut previous, mut freed, mut written) = (0u32, Units::NONE, Units::NONE);
+        for operand in operands.iter_mut().filter(|operand| is_ours(operand)) {
+            let places = if operand.is_def() {
+                &self.plan.units
+            } else {
+                &self.homes
+            };
+            let Some(unit) = places[operand.value as usize].filter(|_| operand.is_unconstrained())
+            else {
+                return false;
+            };
+            let is_in_line = if operand.follows() {
+                u32::from(unit) == previous + 1
+            } else {
+                u32::from(unit) & (operand.alignment() - 1) == 0
+            };
+            if !is_in_line
+                || operand.is_def()
+                    && (written.has(unit) || self.homes[operand.value as usize].is_some())
+            {
+                return false;
+            }
+            (operand.unit, previous) = (unit, unit.into());
+            if operand.is_def() {
+                written.insert(unit);
+            } else if operand.is_last() {
+                freed.insert(unit);
+            }
+        }
+        if !(written & self.held & !freed).is_empty() {
+            return false;
+        }
+        self.used |= written;
+        for unit in freed.iter() {
+            self.release(self.holders[usize::from(unit)]);
+        }
+        for index in inst.range().filter(|_| !written.is_empty()) {
+            let def = self.at(index);
+            if def.is_def() && !def.is_last() && self.is_ours(def) {
+                self.settle(Reg(def.value), def.unit);
+            }
+        }
+        true
+    }
+
+    #[inline]
     pub(super) fn instruction(&mut self, inst: &Inst) -> Result<(), OutOfRegisters> {
+        if inst.clobbers == 0 && self.as_planned(inst) {
+            self.doomed = Units::NONE;
+            return Ok(());
+        }
+        self.with_repairs(inst)
+    }
+
+    #[inline(never)]
+    fn with_repairs(&mut self, inst: &Inst) -> Result<(), OutOfRegisters> {
         let (mut uses, mut defs) = (Tuples::new(), Tuples::new());
         let mut fixed = SmallVec::<[(usize, Unit); 8]>::new();
         let mut written = Units::NONE;

@@ -28,6 +28,7 @@ pub struct Registers {
     pub spill_agprs: u32,
 }
 
+/// The result is checked if there are operands from `before`.
 fn allocate_bank(
     function: &mut Function,
     bank: &Bank,
@@ -35,7 +36,7 @@ fn allocate_bank(
 ) -> Result<Allocation, String> {
     let allocation = ferrocast_mir::allocate(function, bank)
         .map_err(|_| "one instruction needs more registers than the function may have")?;
-    if cfg!(debug_assertions) {
+    if !before.is_empty() {
         ferrocast_mir::check(before, function, bank)?;
     }
     Ok(allocation)
@@ -52,6 +53,7 @@ pub fn allocate(
     selected: &mut Selected,
     chip: &Chip,
     settings: &Settings,
+    is_checked: bool,
 ) -> Result<Registers, String> {
     let (function, is_callable) = (&mut selected.code.function, settings.kind == Kind::Callable);
     let agprs = if is_callable || selected.moves_stack {
@@ -63,7 +65,7 @@ pub fn allocate(
     if agprs >= 32 && crate::tidy::vector_pressure(function) > chip.vgprs.into() {
         accumulators::use_accumulators(function);
     }
-    let before = if cfg!(debug_assertions) {
+    let before = if is_checked {
         function.operands.clone()
     } else {
         Vec::new()

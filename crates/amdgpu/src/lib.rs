@@ -74,7 +74,7 @@ fn translate(
         tidy::schedule(&mut selected.code, &unit.chip, settings.vgprs);
     }
     if last >= 3 {
-        registers = allocate::allocate(&mut selected, &unit.chip, settings)
+        registers = allocate::allocate(&mut selected, &unit.chip, settings, unit.checks_registers)
             .map_err(|message| Diagnostic::new(module[id].origin, message))?;
     }
     Ok((selected, registers))
@@ -108,9 +108,11 @@ pub fn generate(
     mut module: Module,
     chip: Chip,
     form: Form,
+    checks_registers: bool,
     mut usages: Option<&mut Vec<Usage>>,
 ) -> Result<Vec<u8>> {
     let mut unit = Unit::new(&mut module, chip)?;
+    unit.checks_registers = checks_registers;
     if let Form::MachineIr(stage) = form {
         return machine_ir(module, unit, stage);
     }

@@ -15,6 +15,7 @@ pub struct Unit {
     pub builtins: Builtins,
     pub survey: Survey,
     pub lds: Layout,
+    pub checks_registers: bool,
     /// One for each global, by its number.
     pub symbols: Vec<Symbol>,
     files: Vec<SourceFile>,
@@ -71,6 +72,7 @@ impl Unit {
             lds: Layout::new(module, &survey, &chip)?,
             survey,
             symbols: symbols::describe(module)?,
+            checks_registers: false,
             files: Vec::new(),
             file_numbers: FxHashMap::default(),
         })

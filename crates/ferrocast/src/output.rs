@@ -79,7 +79,13 @@ fn generate(
 
         Arch::Amdgpu => {
             let chip = amd_chip(&module, options)?;
-            ferrocast_amdgpu::generate(module, chip, form, usages)
+            ferrocast_amdgpu::generate(
+                module,
+                chip,
+                form,
+                options.checks_registers || cfg!(debug_assertions),
+                usages,
+            )
         }
         Arch::X86_64 => {
             let settings = ferrocast_x86::Settings {

@@ -48,19 +48,23 @@ enum Name<'a> {
 type Numbers = SmallVec<[Number; 3]>;
 
 /// The families of OpenCL's functions that need pipes or a queue on the device.
-const UNSUPPORTED: [&str; 12] = [
-    "enqueue_",
-    "get_kernel_",
-    "ndrange_",
-    "read_pipe",
-    "write_pipe",
-    "reserve_",
-    "commit_",
-    "get_pipe_",
+const UNSUPPORTED: [&str; 16] = [
+    "enqueue_kernel",
+    "enqueue_marker",
+    "get_kernel_work_group_size",
+    "get_kernel_preferred_work_group_size",
+    "get_kernel_sub_group_count",
+    "get_kernel_max_sub_group_size",
     "get_default_queue",
+    "ndrange_",
     "create_user_event",
+    "set_user_event_status",
     "retain_event",
     "release_event",
+    "is_valid_event",
+    "capture_event_profiling_info",
+    "is_valid_reserve_id",
+    "get_pipe_",
 ];
 
 fn read_name(symbol: &str) -> Option<(Name<'_>, Numbers)> {
@@ -124,7 +128,9 @@ impl Builtin {
                 let is_listed = UNSUPPORTED
                     .iter()
                     .any(|family| name.trim_start_matches('_').starts_with(family));
-                is_listed.then_some(Self::Unsupported)
+                let is_of_pipes = name.starts_with("__")
+                    && (name.contains("read_pipe") || name.contains("write_pipe"));
+                (is_listed || is_of_pipes).then_some(Self::Unsupported)
             }
             _ => Some(Self::Unsupported),
         })

@@ -6,7 +6,8 @@ use ferrocast_ir::{
     Type, TypeKind, Value,
 };
 use ferrocast_lower::{Machine, Operation, holds_expression};
-use ferrocast_target::Arch;
+use ferrocast_target::spirv::GENERIC;
+use ferrocast_target::{Arch, Cast};
 
 pub struct Device<'l> {
     pub layouts: &'l Layouts,
@@ -33,7 +34,7 @@ impl Device<'_> {
             // Only a window and the generic space can overlap.
             Some(MemMove) => {
                 let [to, from] = [0, 1].map(|at| module.types.space(ty(at)).unwrap_or(0));
-                Arch::SpirvKernel.cast(to, from) == ferrocast_target::Cast::Opaque
+                to.max(from) <= GENERIC && Arch::SpirvKernel.cast(to, from) == Cast::Opaque
             }
             Some(Other) => {
                 let callee = module.as_global(body.callee(call));

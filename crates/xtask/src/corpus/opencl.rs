@@ -66,12 +66,16 @@ pub fn check_file(
         .filter(|&id| module[id].is_kernel())
     {
         let name = module.symbols.text(module[kernel].name).into_owned();
-        let mut outcome = Err("it stores nothing, or does not run".to_owned());
-        for (workload, expected) in
-            launches(&module, kernel, &modules.llvm, arguments.selection.seed)?
-                .iter()
-                .take(3)
-        {
+        let mut obstacle = "it stores nothing".to_owned();
+        let launches = launches(
+            &module,
+            kernel,
+            &modules.llvm,
+            arguments.selection.seed,
+            &mut obstacle,
+        )?;
+        let mut outcome = Err(obstacle);
+        for (workload, expected) in launches.iter().take(3) {
             outcome = modules
                 .check(workload, expected)
                 .with_context(|| name.clone())?;
@@ -131,6 +135,7 @@ fn launches(
     kernel: GlobalId,
     code: &[u8],
     seed: u64,
+    obstacle: &mut String,
 ) -> Result<Vec<(Workload, Run)>> {
     let (mut found, mut entry) = (Vec::new(), entry_of(module, kernel));
     let required = entry.required_threads;

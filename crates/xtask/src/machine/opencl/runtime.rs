@@ -98,8 +98,9 @@ fn text_of(bytes: &[u8]) -> String {
 
 impl Runtime {
     pub fn open() -> Result<Self> {
+        let path = std::env::var_os("FERROCAST_LIBOPENCL").unwrap_or("libOpenCL.so.1".into());
         // SAFETY: loading the loader only sets up its own state.
-        let library = unsafe { libloading::Library::new("libOpenCL.so.1") }?;
+        let library = unsafe { libloading::Library::new(path) }?;
         let [mut platform, device, context, queue, sampler] = [null_mut(); 5];
         let mut this = Self {
             library,

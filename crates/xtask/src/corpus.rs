@@ -95,7 +95,7 @@ fn check_file(
     llvm: &mut Llvm,
 ) -> Result<Report> {
     if entry.job.target() == Target::Spirv {
-        return opencl::check_file(entry, arguments, subject, llvm);
+        return opencl::check_file(entry, arguments, subject);
     }
     let mut report = Report::default();
     let twin = rounding::exact_twin(&entry.job);

@@ -30,19 +30,15 @@ struct Modules {
     optimized: Vec<u8>,
 }
 
-pub fn check_file(
-    entry: &Entry,
-    arguments: &Arguments,
-    subject: &mut Subject,
-    llvm: &mut Llvm,
-) -> Result<Report> {
+pub fn check_file(entry: &Entry, arguments: &Arguments, subject: &mut Subject) -> Result<Report> {
     let (mut report, job) = (Report::default(), &entry.job);
     let plain = subject.compiler.compile(job, Product::PlainCode)?.object;
     let optimized = subject
         .compiler
         .compile(job, Product::OptimizedCode)?
         .object;
-    let reference = llvm.compile(job, Product::OptimizedCode);
+    // LLVM's SPIR-V back end keeps state from one module to the next, which spoils the later ones.
+    let reference = Llvm::new(arguments.llvm_answers.clone()).compile(job, Product::OptimizedCode);
     let reference =
         reference.and_then(|code| opencl::build(&code.object, Build::Usual).map(|()| code.object));
     opencl::build(&optimized, Build::Usual).context("-O3")?;
@@ -160,7 +156,9 @@ fn launches(
             }
         });
         // Building again after a crash is slow, so the first one ends the search.
-        let Ok(run) = opencl::run(code, Build::Usual, &workload) else {
+        let run = opencl::run(code, Build::Usual, &workload);
+        let Ok(run) = run.inspect_err(|error| *obstacle = format!("with LLVM's module, {error:#}"))
+        else {
             break;
         };
         let pairs = run

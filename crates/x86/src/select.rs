@@ -34,7 +34,7 @@ use crate::shape::{Kind, widest};
 use ferrocast_analysis::Loops;
 use ferrocast_ir::{
     AttributeKind, Block, Body, Cfg, Diagnostic, Dominators, GlobalId, Intrinsic, Module, Op as Ir,
-    Value,
+    Type, Value,
 };
 use ferrocast_mir::{Label, Reg};
 use ferrocast_target::x86::Features;
@@ -72,6 +72,10 @@ struct Selector<'a> {
     homes: Vec<Block>,
     records: Vec<Record>,
     store: Vec<Reg>,
+    /// What each phi with many edges gets from each block.
+    incoming: FxHashMap<(Value, Block), Value>,
+    /// By type, how many registers a list has.
+    counts: FxHashMap<Type, usize>,
     /// By type.
     kinds: Vec<Option<Kind>>,
     /// By register: the bit from which a general register is known to be zero.
@@ -237,6 +241,8 @@ pub fn run(
         homes: body.homes(),
         records: vec![Record::default(); body.value_count()],
         store: Vec::with_capacity(body.value_count()),
+        incoming: FxHashMap::default(),
+        counts: FxHashMap::default(),
         kinds: Vec::new(),
         zeros_from: Vec::new(),
         complements: FxHashMap::default(),

@@ -10,6 +10,7 @@ mod clang;
 mod compare;
 mod compiler;
 mod corpus;
+mod costs;
 mod differential;
 mod functions;
 mod generated;
@@ -45,6 +46,8 @@ enum Command {
     Programs(programs::Arguments),
     /// Times our x86-64 code for some kernels beside LLVM's
     Race(race::Arguments),
+    /// Sets the optimizer's prices of vector instructions beside our x86-64 code
+    Costs,
     /// Proves the peephole rules and the back end's expansions with an SMT solver
     Prove(prove::Arguments),
     /// Runs `--validate` on many files, and counts the verdicts
@@ -71,6 +74,7 @@ fn main() -> ExitCode {
         Command::Assemble(arguments) => assemble::run(&arguments),
         Command::Programs(arguments) => programs::run(&arguments),
         Command::Race(arguments) => race::run(&arguments),
+        Command::Costs => costs::run().map(|()| true),
         Command::Prove(arguments) => prove::run(&arguments),
         Command::Validate(arguments) => validate::run(&arguments),
         Command::Ferrocast { arguments } => {

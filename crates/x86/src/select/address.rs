@@ -168,6 +168,49 @@ impl Selector<'_> {
         memory.index = self.reg(index);
     }
 
+    /// The register of a value that was made before the inner loop at hand.
+    fn made_before_loop(&self, value: Value) -> Option<Reg> {
+        let record = self
+            .records
+            .get(value.index())
+            .filter(|record| record.count == 1)?;
+        (!self.is_near(value)).then(|| self.store[record.start as usize])
+    }
+
+    /// Where a base and one term of its index do not change in the loop at hand, adds those before it.
+    fn with_term_hoisted(
+        &mut self,
+        base: Value,
+        mut index: Value,
+        memory: Memory,
+    ) -> Option<Memory> {
+        let (above, base, mut scale) = (self.before_loop?, self.made_before_loop(base)?, 0);
+        if let Some([rest, by]) = self.made_by(index, Ir::Shl)
+            && let Some(by @ 0..=3) = self.known(by)
+        {
+            (index, scale) = (rest, by as u8);
+        }
+        let [x, y] = self
+            .as_sum(index)
+            .filter(|_| self.uses[index.index()] == 1 && self.is_near(index))?;
+        let (fixed, varying) = [(x, y), (y, x)]
+            .into_iter()
+            .find_map(|(x, y)| Some((self.made_before_loop(x)?, y)))?;
+        let start = Memory {
+            index: fixed,
+            scale,
+            ..Memory::at(Base::Reg(base))
+        };
+        let start = self.def_before_loop(Inst::new(Op::Lea, 8).at(start), above);
+        let mut memory = Memory {
+            base: Base::Reg(start),
+            scale,
+            ..memory
+        };
+        self.scale_index(varying, &mut memory);
+        Some(memory)
+    }
+
     /// `is_own` says that `pointer` has no register yet.
     fn fold_steps(&mut self, mut pointer: Value, mut is_own: bool) -> Memory {
         let mut memory = Memory::at(Base::Zero);
@@ -178,6 +221,9 @@ impl Selector<'_> {
             match self.known(bytes).and_then(|by| moved(memory.offset, by, 0)) {
                 Some(offset) => memory.offset = offset,
                 None if memory.index == NONE && (is_own || self.is_near(pointer)) => {
+                    if let Some(hoisted) = self.with_term_hoisted(base, bytes, memory) {
+                        return hoisted;
+                    }
                     self.scale_index(bytes, &mut memory)
                 }
                 None => break,

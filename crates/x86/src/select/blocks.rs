@@ -2,10 +2,12 @@
 
 use super::Selector;
 use super::picks::{Pick, Picks, ZEROS};
+use super::shuffle::place_in;
 use crate::form::Op;
 use crate::shape::Shape;
 use ferrocast_mir::Reg;
 use ferrocast_target::x86::Features;
+use smallvec::SmallVec;
 
 /// The high and the low register of a pair, and the lane of the pair from which the picks run on.
 pub fn window(picks: &Picks) -> Option<([Reg; 2], u8)> {
@@ -148,6 +150,29 @@ impl Selector<'_> {
         self.two(Op::Pshufb, size, reg, table)
     }
 
+    /// Brings each half of the register the two pairs of words that it needs, if that is enough.
+    fn across_halves(&mut self, picks: &Picks, reg: Reg) -> Option<Reg> {
+        let (mut needs, mut inner) = (<[SmallVec<[u8; 8]>; 2]>::default(), picks.clone());
+        for (at, pick) in picks.real() {
+            inner.all[at].at = (at / 4 * 4 + 2 * place_in(&mut needs[at / 4], pick.at / 2, 2)?)
+                as u8
+                + pick.at % 2;
+        }
+        let pair = |at: usize| {
+            needs[at / 2]
+                .get(at % 2)
+                .map_or(Pick::ANY, |&at| Pick { reg, at })
+        };
+        let reg = self.arrange(Picks::new(4, 16, pair));
+        Some(self.arrange(inner.map(|_, pick| {
+            if pick.is_real() {
+                Pick { reg, ..pick }
+            } else {
+                pick
+            }
+        })))
+    }
+
     /// Bytes or words of one register, with nothing but SSE2.
     fn without_table(&mut self, picks: &Picks, reg: Reg) -> Reg {
         let (half, words) = (picks.all.len() / 2, Shape::filling(2, 16));
@@ -161,6 +186,11 @@ impl Selector<'_> {
             return self.arrange(Picks::new(picks.lane * 2, 16, |_| {
                 Pick::new(doubled, pick.index() % half)
             }));
+        }
+        if picks.lane == 2
+            && let Some(reg) = self.across_halves(picks, reg)
+        {
+            return reg;
         }
         if picks.lane == 2 {
             return picks.real().filter(|&(at, pick)| pick.index() != at).fold(

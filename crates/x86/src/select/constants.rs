@@ -76,7 +76,16 @@ impl Selector<'_> {
             return self.def_once(inst);
         }
         *hoisted += 1;
-        let reg = self.new_reg(class);
+        self.def_before_loop(inst, above)
+    }
+
+    /// Makes an instruction that leaves the flags alone at the end of the block above a loop.
+    pub(super) fn def_before_loop(&mut self, inst: Inst, above: Label) -> Reg {
+        let key = (inst, Label(!above.0));
+        if let Some(&reg) = self.shared.get(&key) {
+            return reg;
+        }
+        let reg = self.new_reg(class_of(&inst));
         let block = &mut self.code.blocks[above.index()];
         let ends_in_pair = block.last().is_some_and(|last| last.op == Op::Branch);
         block.insert(block.len() - 1 - usize::from(ends_in_pair), inst.d(reg));

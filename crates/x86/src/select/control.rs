@@ -1,6 +1,7 @@
 //! Branches and switches.
 
 use super::emit::size_of;
+use super::values::MOST_SEARCHED;
 use super::{Outcome, Selector};
 use crate::form::Op;
 use crate::inst::{Base, Inst, Memory, cond};
@@ -23,9 +24,12 @@ impl Selector<'_> {
     fn edge(&mut self, to: Block) -> Edge {
         let (body, mut edge) = (self.body, Edge::to(Label(to.0)));
         for &phi in body.phis(to) {
-            let value = body
-                .incoming_from(phi, self.block)
-                .expect("a value for each edge");
+            let value = match body.incoming(phi).len() {
+                ..=MOST_SEARCHED => body
+                    .incoming_from(phi, self.block)
+                    .expect("a value for each edge"),
+                _ => self.incoming[&(phi, self.block)],
+            };
             let is_any_pattern =
                 !matches!(self.kind_of(phi), Kind::Int(1) | Kind::Mask(_) | Kind::List);
             if !(is_any_pattern && self.module.is_undefined(value)) {

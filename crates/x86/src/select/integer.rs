@@ -98,7 +98,10 @@ impl Selector<'_> {
     pub(super) fn multiply(&mut self, size: u8, x: Reg, by: i64) -> Reg {
         match by {
             1 => x,
-            2.. if by.count_ones() == 1 => self.one_imm(Op::ShlI, size, x, by.ilog2()),
+            // Addresses that were flattened apart often scale one index alike.
+            2.. if by.count_ones() == 1 => {
+                self.def_once(Inst::new(Op::ShlI, size).b(x).imm(by.ilog2().into()))
+            }
             3 | 5 | 9 => {
                 let memory = Memory {
                     index: x,
@@ -175,6 +178,7 @@ impl Selector<'_> {
             let inst = Inst::new(old.plus(1), size).b(x).imm(by);
             return match op {
                 Ir::Shl if by == 1 => self.two(Op::Sum, size, x, x),
+                Ir::Shl if size == 8 => self.def_once(inst),
                 Ir::LShr => self.def_below(inst, bits.saturating_sub(by as u32)),
                 _ => self.def(inst),
             };

@@ -13,7 +13,7 @@ use ferrocast_target::x86::Features;
 use smallvec::SmallVec;
 
 /// The place of `item` in a list that may grow to `most`.
-fn place_in<T: PartialEq>(list: &mut SmallVec<[T; 8]>, item: T, most: usize) -> Option<usize> {
+pub fn place_in<T: PartialEq>(list: &mut SmallVec<[T; 8]>, item: T, most: usize) -> Option<usize> {
     let place = list
         .iter()
         .position(|other| *other == item)

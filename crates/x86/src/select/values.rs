@@ -3,11 +3,14 @@
 use super::emit::{BITS, WORD, vector};
 use super::{Outcome, Regs, Selector};
 use crate::shape::{Kind, Shape};
-use ferrocast_ir::{FloatFormat, Op as Ir, Type, Value};
+use ferrocast_ir::{FloatFormat, Op as Ir, Type, TypeKind, Value};
 use ferrocast_lower::MOST_PARTS;
 use ferrocast_mir::{Class, Label, Reg};
 use smallvec::SmallVec;
 use std::ops::Range;
+
+/// A phi with more edges gets a table.
+pub const MOST_SEARCHED: usize = 16;
 
 /// The scalars and vectors that a type is made of, each with its offset in memory.
 pub type Leaves = SmallVec<[(Kind, u64); 2]>;
@@ -55,7 +58,7 @@ impl Selector<'_> {
         let constants = operands.iter().filter(|operand| operand.is_const());
         for &each in constants.chain([&value]) {
             if matches!(self.kind_of(each), Kind::Unsupported | Kind::List) {
-                self.leaves(self.ty(each))?;
+                self.count_registers(self.ty(each))?;
             }
         }
         Ok(())
@@ -185,25 +188,42 @@ impl Selector<'_> {
             .phis
             .extend(&regs);
         self.define(phi, &regs);
+        if self.body.incoming(phi).len() > MOST_SEARCHED {
+            self.incoming.extend(
+                self.body
+                    .incoming(phi)
+                    .map(|(value, from)| ((phi, from), value)),
+            );
+        }
         Ok(())
     }
 
     fn count_registers(&mut self, ty: Type) -> Outcome<usize> {
+        if let Some(&count) = self.counts.get(&ty) {
+            return Ok(count);
+        }
         let leaves = self.leaves(ty)?;
-        Ok(leaves.iter().map(|leaf| self.registers_of(leaf.0).1).sum())
+        let count = leaves.iter().map(|leaf| self.registers_of(leaf.0).1).sum();
+        Ok(*self.counts.entry(ty).or_insert(count))
     }
 
     /// Which registers of a list the member at a path has.
     fn member_range(&mut self, mut ty: Type, path: &[u32]) -> Outcome<Range<usize>> {
         let mut start = 0;
         for &index in path {
-            for at in 0..index {
+            let is_uniform = !matches!(self.module.types[ty], TypeKind::Struct { .. });
+            let (members, each) = if is_uniform {
+                (index.min(1), index as usize)
+            } else {
+                (index, 1)
+            };
+            for at in 0..members {
                 let before = self
                     .module
                     .types
                     .member(ty, at.into())
                     .expect("a verified path");
-                start += self.count_registers(before)?;
+                start += each * self.count_registers(before)?;
             }
             ty = self
                 .module

@@ -56,7 +56,7 @@ define <8 x float> @indexed(ptr %p, i64 %i, <8 x float> %a) {
 }
 
 ; CHECK-LABEL: own_features:
-; CHECK: vpaddd %zmm
+; CHECK: vpaddd {{.*}}%zmm0
 define <16 x i32> @own_features(<16 x i32> %a) "target-features"="+avx512vl,+avx512bw,+avx512dq" {
   %r = add <16 x i32> %a, splat (i32 1)
   ret <16 x i32> %r

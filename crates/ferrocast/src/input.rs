@@ -1,6 +1,6 @@
 //! Reads the sources of one job into one verified module.
 
-use crate::{Diagnostic, Options, Position};
+use crate::{Diagnostic, Options, Position, modes};
 use ferrocast_ir::{Module, Origin, ReadOptions, limits, verify};
 
 /// LLVM IR, as text or as bitcode.
@@ -84,10 +84,17 @@ impl<'a> Inputs<'a> {
         for other in &modules[1..] {
             ferrocast_link::link(&mut module, read(other)?)?;
         }
+        modes::relax_arithmetic(&mut module, options);
         let libraries: Vec<_> = (libraries.iter())
             .map(|&(source, start)| (source.bytes, read_options(start)))
             .collect();
         ferrocast_link::link_libraries(&mut module, &libraries)?;
+        if options.flush_to_zero {
+            modes::flush_to_zero(&mut module);
+        }
+        if !options.line_info {
+            modes::drop_lines(&mut module);
+        }
         Ok(module)
     }
 }

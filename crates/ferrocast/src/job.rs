@@ -13,12 +13,15 @@ pub fn run(
 ) -> Result<Vec<u8>, Diagnostic> {
     let inputs = Inputs::new(sources, &options.libraries)?;
     let mut stages = || {
+        observer.began("reading and linking");
         let mut module = inputs.load(options)?;
         observer.finished("read and link");
+        observer.began("optimization");
         // IR that is handed on without a chip keeps its questions for whoever chooses one.
         if (options.form().is_some() || options.cpu.is_some() && !pipeline.is_empty())
             && let Some(chip) = output::nvidia_chip(&module, options)?
         {
+            ferrocast_ptx::translate_nvvm(&mut module, false)?;
             let askers = ferrocast_ptx::fold_reflection(&mut module, chip)?;
             ferrocast_opt::remove_dead_branches(&mut module, &askers);
         }
@@ -28,6 +31,7 @@ pub fn run(
         let [cpu, features] =
             [&options.cpu, &options.features].map(|text| text.as_deref().unwrap_or_default());
         pipeline.run_for(&mut module, cpu, features, observer)?;
+        observer.began("code generation");
         output::write(module, options, observer.usages()).inspect(|_| observer.finished("write"))
     };
     stages().map_err(|error| inputs.locate(error))

@@ -32,8 +32,23 @@ pub enum Emit {
     MachineIr,
 }
 
+impl Emit {
+    /// The kind that `--emit` calls `name`.
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "asm" => Self::Assembly,
+            "obj" => Self::Object,
+            "relocatable" => Self::Relocatable,
+            "llvm-ir" => Self::LlvmIr,
+            "llvm-bc" => Self::LlvmBitcode,
+            "mir" => Self::MachineIr,
+            _ => return None,
+        })
+    }
+}
+
 /// The settings of one compilation. Start from [`Options::default`] and set fields.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options<'a> {
     /// A triple such as `nvptx64-nvidia-cuda`, in place of the module's.
@@ -48,10 +63,39 @@ pub struct Options<'a> {
     pub emit: Emit,
     /// Modules from which only what is needed is taken, and made internal. Order does not matter.
     pub libraries: Vec<Source<'a>>,
+    /// Gives the sources' floating-point operations every fast-math flag. Libraries keep theirs.
+    pub fast_math: bool,
+    /// Lets the sources' products and sums be fused, as `fast_math` does too.
+    pub contract: bool,
+    /// Treats subnormal `float`s as zero in PTX and AMDGPU code. On the other targets the program
+    /// that runs the code sets this mode.
+    pub flush_to_zero: bool,
+    /// Whether the sources' line information is kept, as it is by default.
+    pub line_info: bool,
     /// Whether a separate checker follows the register allocator.
     pub(crate) checks_registers: bool,
     /// The stage of the back end after which machine IR is written.
     pub(crate) stop_after: Option<String>,
+}
+
+impl Default for Options<'_> {
+    fn default() -> Self {
+        Self {
+            target: None,
+            cpu: None,
+            features: None,
+            data_layout: None,
+            level: Level::default(),
+            emit: Emit::default(),
+            libraries: Vec::new(),
+            fast_math: false,
+            contract: false,
+            flush_to_zero: false,
+            line_info: true,
+            checks_registers: false,
+            stop_after: None,
+        }
+    }
 }
 
 impl Options<'_> {

@@ -22,7 +22,10 @@ pub trait Observer {
         Ok(())
     }
 
-    /// A stage that is no pass, such as reading, has ended.
+    /// A stage that is no pass, such as reading, is about to run.
+    fn began(&mut self, _stage: &'static str) {}
+
+    /// Such a stage has ended.
     fn finished(&mut self, _stage: &str) {}
 
     /// Where the back end is to list what each function needs, if anywhere.

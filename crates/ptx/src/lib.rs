@@ -6,8 +6,8 @@
 
 mod chip;
 mod convention;
+mod dialect;
 mod function;
-
 mod machine;
 mod names;
 mod nvvm;
@@ -19,6 +19,7 @@ mod unit;
 mod variables;
 
 pub use chip::{CHIPS, Chip};
+pub use dialect::translate_nvvm;
 pub use reflect::fold_reflection;
 
 use ferrocast_analysis::{Knowledge, remove_dead_code};
@@ -43,6 +44,7 @@ pub fn generate(
         );
         return Err(Diagnostic::new(Origin::UNKNOWN, message));
     }
+    translate_nvvm(&mut module, true)?;
     let knowledge = Knowledge::new(&module);
     let mut unit = unit::Unit::new(&module, chip)?;
     for id in module.defined_functions() {

@@ -53,6 +53,7 @@ pub fn fold_reflection(module: &mut Module, chip: Chip) -> Result<Vec<GlobalId>,
                 Some(b"__CUDA_ARCH") => Some(i128::from(chip.sm) * 10),
                 Some(b"__CUDA_FTZ") => flag(b.module, "nvvm-reflect-ftz"),
                 Some(b"__CUDA_PREC_SQRT") => flag(b.module, "nvvm-reflect-prec-sqrt"),
+                Some(b"__CUDA_PREC_DIV") => flag(b.module, "nvvm-reflect-prec-div"),
                 Some(_) => None,
                 None => {
                     let message = "the argument of `__nvvm_reflect` must be a constant string";

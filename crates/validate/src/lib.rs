@@ -75,6 +75,7 @@ impl<'a> Function<'a> {
     }
 }
 
+/// Whether one function refines another.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
     Proved,
@@ -85,6 +86,17 @@ pub enum Verdict {
     Refuted(String),
     /// With the reason.
     Undecided(String),
+}
+
+impl std::fmt::Display for Verdict {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Proved => write!(out, "proved"),
+            Self::Bounded(rounds) => write!(out, "proved for runs in which no loop repeats more than {rounds} times"),
+            Self::Refuted(example) => write!(out, "refuted: {example}"),
+            Self::Undecided(reason) => write!(out, "undecided: {reason}"),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

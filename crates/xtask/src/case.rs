@@ -114,8 +114,6 @@ impl Case {
     pub fn from_file(text: &str) -> Result<Self> {
         let fields =
             |key: &'static str| text.lines().filter_map(move |line| line.strip_prefix(key));
-        let byte = |pair: &[u8]| Ok(u8::from_str_radix(str::from_utf8(pair)?, 16)?);
-        let record = |digits: &str| digits.as_bytes().chunks(2).map(byte).collect();
         let ir = text.lines().filter(|line| !line.starts_with(';'));
         let case = Self {
             ir: ir.flat_map(|line| [line, "\n"]).collect(),
@@ -123,7 +121,7 @@ impl Case {
                 .next()
                 .context("no `; cpu:` line")?
                 .to_owned(),
-            inputs: fields("; input: ").map(record).collect::<Result<_>>()?,
+            inputs: fields("; input: ").map(from_hexadecimal).collect::<Result<_>>()?,
             output_size: fields("; output: ")
                 .next()
                 .context("no `; output:` line")?
@@ -265,6 +263,11 @@ impl Case {
             expected,
         }))
     }
+}
+
+pub fn from_hexadecimal(digits: &str) -> Result<Vec<u8>> {
+    let byte = |pair: &[u8]| Ok(u8::from_str_radix(str::from_utf8(pair)?, 16)?);
+    digits.as_bytes().chunks(2).map(byte).collect()
 }
 
 pub fn kernel_of(module: &Module) -> Result<GlobalId> {

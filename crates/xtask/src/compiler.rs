@@ -56,7 +56,7 @@ impl Job {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Compiled {
     pub text: String,
     /// In place of the text, for a target whose code is run as bytes.

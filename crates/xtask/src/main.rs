@@ -14,6 +14,7 @@ mod costs;
 mod differential;
 mod functions;
 mod generated;
+mod launch;
 mod llvm;
 mod machine;
 mod manifest;
@@ -50,6 +51,8 @@ enum Command {
     Costs,
     /// Proves the peephole rules and the back end's expansions with an SMT solver
     Prove(prove::Arguments),
+    /// Runs one kernel of a PTX file or an AMD code object in its emulator
+    Launch(launch::Arguments),
     /// Runs `--validate` on many files, and counts the verdicts
     Validate(validate::Arguments),
     /// The `ferrocast` command, for jobs that need a process of their own
@@ -74,6 +77,7 @@ fn main() -> ExitCode {
         Command::Assemble(arguments) => assemble::run(&arguments),
         Command::Programs(arguments) => programs::run(&arguments),
         Command::Race(arguments) => race::run(&arguments),
+        Command::Launch(arguments) => launch::run(&arguments).map(|()| true),
         Command::Costs => costs::run().map(|()| true),
         Command::Prove(arguments) => prove::run(&arguments),
         Command::Validate(arguments) => validate::run(&arguments),

@@ -19,11 +19,16 @@ Reads LLVM IR as text or bitcode, links the inputs, optimizes and generates code
 
   -o OUT             default: standard output
   --target TRIPLE    default: the module's
-  --cpu CPU          such as sm_80; default: what the functions name, else sm_75
-  --features LIST    such as +ptx88; default: the lowest PTX version that will do
+  --cpu CPU          such as sm_80, gfx942, x86-64-v3 or native; default: what the functions name
+  --features LIST    such as +ptx88, +wavefrontsize64 or +avx2; default: what the functions name
   -O0 to -O3         default: -O3
   --link LIBRARY     take only what is needed from a .bc or .ll file; repeats
-  --emit KIND        asm, obj, llvm-ir, llvm-bc or mir; default: by OUT's extension, else asm
+  --emit KIND        asm, obj, relocatable, llvm-ir, llvm-bc or mir; default: by OUT's extension,
+                     else asm
+  --fast-math        give the inputs' floating-point operations every fast-math flag
+  --contract         let the inputs' products and sums be fused
+  --flush-to-zero    treat subnormal floats as zero, in PTX and AMDGPU code
+  --no-line-info     drop line information
   --threads N        use at most N threads; the output does not depend on it
   --time-passes      report where the time went
   --stats            report what each pass did, and each function's size, registers and stack
@@ -63,6 +68,10 @@ pub fn main(arguments: impl Iterator<Item = OsString>) -> Result<(), Failure> {
             Long("link") => libraries.push(parser.value()?.into()),
             Long("emit") => emit = Some(parser.value()?.string()?),
             Long("threads") => _ = parser.value()?.parse::<NonZeroUsize>()?,
+            Long("fast-math") => options.fast_math = true,
+            Long("contract") => options.contract = true,
+            Long("flush-to-zero") => options.flush_to_zero = true,
+            Long("no-line-info") => options.line_info = false,
             Long("verify-each") => watcher.verifies_each = true,
             Long("print-after-all") => watcher.prints_after_all = true,
             Long("stats") => watcher.statistics = Some(Default::default()),
@@ -77,20 +86,19 @@ pub fn main(arguments: impl Iterator<Item = OsString>) -> Result<(), Failure> {
     if inputs.is_empty() {
         return Err(Failure::Usage("an input file is missing".to_owned()));
     }
-    options.emit = match (
-        emit.as_deref(),
-        output.extension().and_then(|extension| extension.to_str()),
-    ) {
-        (Some("llvm-ir"), _) | (None, Some("ll")) => Emit::LlvmIr,
-        (Some("llvm-bc"), _) | (None, Some("bc")) => Emit::LlvmBitcode,
-        (Some("obj"), _) | (None, Some("o" | "hsaco" | "spv" | "cubin")) => Emit::Object,
-        (Some("mir"), _) | (None, Some("mir")) => Emit::MachineIr,
-        (Some("asm") | None, _) => Emit::Assembly,
-        (Some(other), _) => {
-            return Err(Failure::Usage(format!(
-                "`--emit` takes asm, obj, llvm-ir, llvm-bc or mir, not `{other}`"
-            )));
-        }
+    options.emit = match emit {
+        Some(name) => Emit::named(&name).ok_or_else(|| {
+            Failure::Usage(format!(
+                "`--emit` takes asm, obj, relocatable, llvm-ir, llvm-bc or mir, not `{name}`"
+            ))
+        })?,
+        None => match output.extension().and_then(|extension| extension.to_str()) {
+            Some("ll") => Emit::LlvmIr,
+            Some("bc") => Emit::LlvmBitcode,
+            Some("o" | "hsaco" | "spv" | "cubin") => Emit::Object,
+            Some("mir") => Emit::MachineIr,
+            _ => Emit::Assembly,
+        },
     };
     let (inputs, libraries) = (File::read_all(&inputs)?, File::read_all(&libraries)?);
     let sources: Vec<_> = inputs.iter().map(File::source).collect();

@@ -1,6 +1,6 @@
 //! `--validate`: checks each change that a pass makes to a function.
 
-use super::check::{SolverOptions, tell};
+use super::check::SolverOptions;
 use super::{Failure, files};
 use ferrocast_ir::{AttributeList, Body, Diagnostic, GlobalId, Module, Origin, Value};
 use ferrocast_validate::{Checker, Function, Settings, Verdict};
@@ -192,8 +192,7 @@ impl Validation {
                     self.has_refuted = true;
                     _ = writeln!(
                         stderr(),
-                        "error: the pass `{pass}` on @{name} is {}",
-                        tell(&verdict)
+                        "error: the pass `{pass}` on @{name} is {verdict}"
                     );
                     _ = match save(module, snapshot) {
                         Ok(()) => writeln!(
@@ -207,7 +206,7 @@ impl Validation {
                 }
             };
             if self.is_verbose {
-                _ = writeln!(stderr(), "{pass} on @{name}: {}", tell(&verdict));
+                _ = writeln!(stderr(), "{pass} on @{name}: {verdict}");
             }
             self.changes.push(grade);
             let worst = self.functions.entry(snapshot.id).or_insert(grade);

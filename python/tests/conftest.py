@@ -11,6 +11,8 @@ ROOT = Path(__file__).parents[2]
 # The front ends read these when they are imported. No result may come from an earlier run.
 CACHE = tempfile.TemporaryDirectory()
 os.environ.update(TRITON_CACHE_DIR=CACHE.name, CACHEDB=f"{CACHE.name}/tinygrad.db", DEV="CPU")
+# For tinygrad to fall back to. It would take an older LLVM that cannot read its IR.
+os.environ.setdefault("LLVM_PATH", "/usr/lib/llvm-22/lib/libLLVM.so.1")
 
 
 @pytest.fixture(scope="session")

@@ -242,7 +242,7 @@ def bit_counts():
 @case
 def block_counts():
     def kernel(x, out):
-        out[cuda.blockIdx.x] = cuda.syncthreads_count(x[cuda.grid(1)] > 0)
+        out[cuda.blockIdx.x] = cuda.syncthreads_count(np.int32(x[cuda.grid(1)] > 0))
 
     x = normal(128)
     return Launch(kernel, [x, np.zeros(2, np.int32)], (x.reshape(2, 64) > 0).sum(1))

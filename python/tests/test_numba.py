@@ -14,6 +14,15 @@ from triton import knobs
 import ferrocast
 
 
+@pytest.fixture(autouse=True)
+def device(monkeypatch):
+    """Numba asks the GPU for its generation."""
+    device = SimpleNamespace(compute_capability=(8, 0))
+    monkeypatch.setattr(dispatcher, "get_current_device", lambda: device)
+    monkeypatch.setattr(codegen.devices, "get_context", lambda: SimpleNamespace(device=device))
+    monkeypatch.setattr(codegen.runtime.runtime, "get_version", lambda: (12, 9))
+
+
 def compile_launch(case, **options):
     signature = tuple(map(typeof, case.arguments))
     return cuda.compile_ptx(case.kernel, signature, cc=(8, 0), **options)[0]
@@ -77,11 +86,7 @@ def test_a_refused_kernel_falls_back_with_one_warning():
     assert not is_ours(compile_launch(case))
 
 
-def test_a_jitted_kernel_is_ours_and_has_its_own_cache_key(monkeypatch):
-    device = SimpleNamespace(compute_capability=(8, 0))
-    monkeypatch.setattr(dispatcher, "get_current_device", lambda: device)
-    monkeypatch.setattr(codegen.devices, "get_context", lambda: SimpleNamespace(device=device))
-    monkeypatch.setattr(codegen.runtime.runtime, "get_version", lambda: (12, 9))
+def test_a_jitted_kernel_is_ours_and_has_its_own_cache_key():
     case = numba_kernels.strided_saxpy()
     jitted = cuda.jit(case.kernel)
     with ferrocast.numba.enable(strict=True):

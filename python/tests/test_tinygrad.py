@@ -74,7 +74,7 @@ def test_other_types_and_operations():
     for found, expected in [
         (Tensor(x).sin() + Tensor(x).abs().sqrt(), np.sin(x) + np.sqrt(abs(x))),
         (Tensor(x).cast(dtypes.double).exp().cumsum(1), np.exp(np.float64(x)).cumsum(1)),
-        (Tensor(x).half().float(), np.float16(x)),
+        (Tensor(x).half().contiguous().float(), np.float16(x)),
         (Tensor(x).argmax(1), x.argmax(1)),
         (Tensor(x).sort()[0], np.sort(x)),
         (Tensor(whole) // 7 + Tensor(whole) % 13, whole // 7 + whole % 13),

@@ -29,8 +29,7 @@ def compile_launch(case, target, **options):
 
 
 def is_ours(kernel):
-    """LLVM's pipeline would have inferred the attribute."""
-    return "local_unnamed_addr" not in kernel.asm["llir"]
+    return "ferrocast" in kernel.asm.get("ptx", kernel.asm.get("amdgcn"))
 
 
 @pytest.mark.parametrize("chip", TARGETS)

@@ -1,6 +1,5 @@
 //! Our files beside what LLVM's assembler, linker and compiler make of the same module.
 
-#[path = "../../gcn/tests/tools/mod.rs"]
 mod tools;
 
 use ferrocast_gcn::{Chip, Inst, Op, decode, parse};
@@ -322,6 +321,7 @@ fn meaning(bytes: &[u8]) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "needs LLVM 22; CI runs it"]
 fn text_object_and_code_object_agree_with_llvms_assembler_and_linker() {
     for (chip, version) in Chip::ALL.into_iter().zip([5, 6, 6]) {
         let module = sample(chip, version);
@@ -365,6 +365,7 @@ fn compiled(module: &Module, source: &str) -> Vec<u8> {
 }
 
 #[test]
+#[ignore = "needs LLVM 22; CI runs it"]
 fn a_kernel_is_described_as_llvm_describes_it() {
     let source = r#"
         @lds = internal addrspace(3) global [65 x i32] poison
@@ -446,6 +447,7 @@ fn a_kernel_is_described_as_llvm_describes_it() {
 }
 
 #[test]
+#[ignore = "needs LLVM 22; CI runs it"]
 fn shaders_are_described_as_llvm_describes_them() {
     for (chip, system) in [Chip::GFX900, Chip::GFX1100]
         .into_iter()
@@ -503,6 +505,7 @@ fn shaders_are_described_as_llvm_describes_them() {
 }
 
 #[test]
+#[ignore = "needs LLVM 22; CI runs it"]
 fn far_branches_arrive() {
     const LABELS: u32 = 40;
     let (chip, mut body) = (Chip::GFX942, Vec::new());

@@ -45,7 +45,7 @@ pub fn generate(
     let environment = Environment::of(&module).map_err(unplaced)?;
     let (knowledge, layouts) = (Knowledge::new(&module), Layouts::default());
     wrappers::wrap_kernels(&mut module, &layouts);
-    let (functions, device) = (module.defined_functions(), Device { layouts: &layouts });
+    let (functions, device) = (module.defined_functions(), Device::new(&module, &layouts));
     for &id in &functions {
         let mut body = module.take_body(id).expect("a defined function");
         if !device.takes_whole(&module, &body) {

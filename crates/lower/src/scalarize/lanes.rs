@@ -42,10 +42,11 @@ impl Scalarizer<'_, '_> {
             if !self.b.body.is(piece, Op::InsertElement) {
                 break;
             }
-            if self.b.module.as_int(self.b.body.operand(piece, 2)) == Some(lane.into()) {
-                return self.b.body.operand(piece, 1);
+            match self.b.module.as_int(self.b.body.operand(piece, 2)) {
+                Some(at) if at == lane.into() => return self.b.body.operand(piece, 1),
+                Some(_) => piece = self.b.body.operand(piece, 0),
+                None => break,
             }
-            piece = self.b.body.operand(piece, 0);
         }
         self.b.extract_lane(piece, lane)
     }

@@ -142,6 +142,7 @@ fn llvm_mc(flags: &[&str], input: String) -> Vec<String> {
 
 /// Both sides go through the disassembler, since some instructions have two encodings.
 #[test]
+#[ignore = "needs LLVM 22; CI runs it"]
 fn the_bytes_say_what_the_assembly_says() {
     let (samples, mut bytes, mut text) = (samples(), String::new(), String::new());
     for (inst, features) in &samples {

@@ -14,6 +14,7 @@ mod assign;
 mod check;
 mod function;
 mod liveness;
+mod occupancy;
 mod plan;
 mod print;
 mod units;

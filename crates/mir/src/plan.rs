@@ -1,51 +1,10 @@
 //! Gives each web, and each register that is in none, units for its whole life if there are any.
 
-use crate::liveness::{Liveness, STEP, Segment};
+use crate::liveness::{Liveness, STEP};
+use crate::occupancy::Occupancy;
 use crate::webs::{Web, Webs};
 use crate::{Bank, Function, Reg, Unit, Units};
 use rustc_hash::FxHashMap;
-
-/// For each unit, a bit for each position at which the plan has a use for it.
-pub struct Occupancy {
-    bits: Vec<u64>,
-    width: usize,
-}
-
-impl Occupancy {
-    #[inline]
-    fn words(
-        &self,
-        unit: Unit,
-        (start, end): Segment,
-    ) -> impl Iterator<Item = (usize, u64)> + use<> {
-        let (first, last, width) = (start / 64, (end - 1) / 64, self.width);
-        (first..last + 1).map(move |word| {
-            let head = if word == first {
-                u64::MAX << (start % 64)
-            } else {
-                u64::MAX
-            };
-            let tail = if word == last {
-                u64::MAX >> (63 - (end - 1) % 64)
-            } else {
-                u64::MAX
-            };
-            (word as usize * width + usize::from(unit), head & tail)
-        })
-    }
-
-    #[inline]
-    pub fn is_free(&self, unit: Unit, segment: Segment) -> bool {
-        self.words(unit, segment)
-            .all(|(word, mask)| self.bits[word] & mask == 0)
-    }
-
-    #[inline]
-    fn take(&mut self, unit: Unit, segment: Segment) {
-        self.words(unit, segment)
-            .for_each(|(word, mask)| self.bits[word] |= mask);
-    }
-}
 
 pub struct Plan {
     pub units: Vec<Option<Unit>>,
@@ -195,10 +154,7 @@ impl Plan {
             .iter()
             .fold(allowed, |all, clobber| all | clobber.1);
         let width = (named | wishes.iter().flatten().copied().collect()).end() as usize;
-        let mut occupancy = Occupancy {
-            bits: vec![0; (liveness.end() as usize / 64 + 1) * width],
-            width,
-        };
+        let mut occupancy = Occupancy::new(liveness.end(), width);
         for &(position, destroyed) in &clobbers {
             destroyed
                 .iter()

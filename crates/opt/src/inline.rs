@@ -14,6 +14,9 @@ const GPU_SIZE: usize = 550;
 const CPU_SIZE: usize = 50;
 /// How many times larger a callee may be if it is handed the address of a stack object.
 const STACK_ARGUMENT_FACTOR: usize = 2;
+/// Each link of a chain of single callers copies all that came before. So a chain is cut after this
+/// many, and the pieces are joined in another round.
+const MOST_LINKS: u8 = 8;
 
 /// The functions with bodies, each after those that it calls, but for cycles.
 pub fn callees_first(module: &Module) -> Vec<GlobalId> {
@@ -66,11 +69,14 @@ struct Callee {
     references: u32,
     /// Known once it has been visited, and only if it can be inlined.
     size: Option<usize>,
+    /// The longest chain of single callers that has been moved into it.
+    links: u8,
 }
 
 pub struct Inliner {
     callees: Vec<Callee>,
     only_forced: bool,
+    pub has_cut_a_chain: bool,
 }
 
 fn can_be_inlined(module: &Module, id: GlobalId, body: &Body) -> bool {
@@ -190,6 +196,7 @@ impl Inliner {
         Self {
             callees,
             only_forced,
+            has_cut_a_chain: false,
         }
     }
 
@@ -306,12 +313,19 @@ impl Inliner {
             };
             let callee = f.module[id].body().expect("a measured function");
             let is_last = self.has_one_caller(f.module, id);
-            // Moving the only copy adds nothing, but takes time in a long chain of callers.
+            let links = if is_last { self.callees[id.index()].links + 1 } else { 0 };
+            if links > MOST_LINKS && self.has_one_caller(f.module, f.id) {
+                self.has_cut_a_chain = true;
+                continue;
+            }
+            // Moving the only copy adds nothing, but takes time.
             let Some(left) = allowance.checked_sub(callee.size() / if is_last { 8 } else { 1 })
             else {
                 continue;
             };
             *allowance = left;
+            let own = &mut self.callees[f.id.index()].links;
+            *own = links.max(*own).min(MOST_LINKS);
             self.callees[id.index()].references = self.callees[id.index()]
                 .references
                 .saturating_sub(u32::from(is_last));

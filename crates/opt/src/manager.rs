@@ -2,7 +2,7 @@
 
 use crate::standard::growth_allowance;
 use ferrocast_analysis::Knowledge;
-use ferrocast_ir::{Block, Body, Const, ConstKind, Diagnostic, GlobalId, Module, Op};
+use ferrocast_ir::{Block, Body, Cfg, Const, ConstKind, Diagnostic, GlobalId, Module, Op};
 use ferrocast_target::Usage;
 
 /// Is told of each run of a pass, on one function or on the whole module.
@@ -54,6 +54,15 @@ impl Function<'_> {
         let is_plain =
             |&block: &Block| self.body[self.body.terminator(block)].op <= Op::Unreachable;
         !self.has_labels && self.body.order.iter().all(is_plain)
+    }
+
+    /// rustc leaves its cleanup blocks in, unreachable, when panics abort. Gives whether any went.
+    pub fn drop_dead_unwinding(&mut self) -> bool {
+        let count = self.body.order.len();
+        if !self.has_labels && !self.has_plain_edges() {
+            self.body.remove_unreachable(&Cfg::new(self.body));
+        }
+        self.body.order.len() < count
     }
 }
 

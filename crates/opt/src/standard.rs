@@ -14,6 +14,8 @@ use ferrocast_target::Arch;
 
 /// How often scalar replacement, threading and unrolling may each feed themselves.
 const MOST_ROUNDS: usize = 4;
+/// Each makes the chains of single callers several times shorter.
+const MOST_INLINING_ROUNDS: usize = 8;
 /// Inlining and unrolling together may add this many instructions for each of the input, and a
 /// fixed number more.
 const GROWTH_FACTOR: usize = 24;
@@ -80,18 +82,29 @@ impl Manager<'_> {
 
     /// Gives, for each function, whether it has been cleaned.
     pub fn inline(&mut self, only_forced: bool, cleans: bool) -> Outcome<Vec<bool>> {
-        let (mut inliner, mut is_clean) = (
-            Inliner::new(self.module, only_forced),
-            vec![false; self.module.global_count()],
-        );
+        let mut is_clean = Vec::new();
+        for _ in 0..MOST_INLINING_ROUNDS {
+            let mut inliner = Inliner::new(self.module, only_forced);
+            is_clean.resize(self.module.global_count(), false);
+            self.inline_once(&mut inliner, cleans, &mut is_clean)?;
+            if !inliner.has_cut_a_chain {
+                break;
+            }
+        }
+        Ok(is_clean)
+    }
+
+    fn inline_once(&mut self, inliner: &mut Inliner, cleans: bool, is_clean: &mut [bool]) -> Outcome {
         let mut allowance = self.allowance;
         for id in callees_first(self.module) {
-            self.on_function("inline", id, |f| inliner.run(f, &mut allowance))?;
+            is_clean[id.index()] &= !self.on_function("inline", id, |f| {
+                f.drop_dead_unwinding() | inliner.run(f, &mut allowance)
+            })?;
             let dissolves = self.inspect(id, |f| {
                 inliner.measure(f);
                 inliner.will_dissolve(f)
             });
-            if cleans && !dissolves && self.is_optimizable(id) {
+            if cleans && !dissolves && !is_clean[id.index()] && self.is_optimizable(id) {
                 let indirect = self.indirect_calls(id);
                 self.clean(id)?;
                 if indirect > 0
@@ -109,7 +122,7 @@ impl Manager<'_> {
         }
         self.allowance = allowance;
         self.on_module("globaldce", |module, _| globals::remove_unused(module))?;
-        Ok(is_clean)
+        Ok(())
     }
 
     fn restructure(&mut self, id: GlobalId, level: u8) -> Outcome {

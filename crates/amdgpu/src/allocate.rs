@@ -34,8 +34,7 @@ fn allocate_bank(
     bank: &Bank,
     before: &[Operand],
 ) -> Result<Allocation, String> {
-    let allocation = ferrocast_mir::allocate(function, bank)
-        .map_err(|_| "one instruction needs more registers than the function may have")?;
+    let allocation = ferrocast_mir::allocate(function, bank)?;
     if !before.is_empty() {
         ferrocast_mir::check(before, function, bank)?;
     }

@@ -19,7 +19,13 @@ const CONTRACT: u32 = 2;
 const FLUSH_TO_ZERO: u32 = 4;
 const NO_LINE_INFO: u32 = 8;
 const LEVELS: [Level; 4] = [Level::O0, Level::O1, Level::O2, Level::O3];
-const KINDS: [Emit; 5] = [Emit::Assembly, Emit::Object, Emit::Relocatable, Emit::LlvmIr, Emit::LlvmBitcode];
+const KINDS: [Emit; 5] = [
+    Emit::Assembly,
+    Emit::Object,
+    Emit::Relocatable,
+    Emit::LlvmIr,
+    Emit::LlvmBitcode,
+];
 
 #[repr(C)]
 pub struct CSource {
@@ -54,7 +60,16 @@ pub struct CResult {
 
 impl CResult {
     fn empty() -> Self {
-        Self { bytes: null(), size: 0, error: null(), message: null(), file: null(), line: 0, column: 0, storage: Vec::new() }
+        Self {
+            bytes: null(),
+            size: 0,
+            error: null(),
+            message: null(),
+            file: null(),
+            line: 0,
+            column: 0,
+            storage: Vec::new(),
+        }
     }
 
     fn keep(&mut self, bytes: impl Into<Vec<u8>>) -> *const u8 {
@@ -102,9 +117,15 @@ unsafe fn slice<'a, T>(start: *const T, count: usize) -> Result<&'a [T], &'stati
 
 type Named<'a> = (Cow<'a, str>, &'a [u8]);
 
-unsafe fn read_sources<'a>(start: *const CSource, count: usize) -> Result<Vec<Named<'a>>, &'static str> {
+unsafe fn read_sources<'a>(
+    start: *const CSource,
+    count: usize,
+) -> Result<Vec<Named<'a>>, &'static str> {
     let read = |source: &CSource| unsafe {
-        Ok((string(source.name).unwrap_or("<input>".into()), slice(source.bytes, source.size)?))
+        Ok((
+            string(source.name).unwrap_or("<input>".into()),
+            slice(source.bytes, source.size)?,
+        ))
     };
     unsafe { slice(start, count) }?.iter().map(read).collect()
 }
@@ -121,9 +142,11 @@ unsafe fn read_options(given: *const COptions) -> Result<Options<'static>, &'sta
     if given.flags & !(FAST_MATH | CONTRACT | FLUSH_TO_ZERO | NO_LINE_INFO) != 0 {
         return Err("`flags` has an unknown bit");
     }
-    [options.target, options.cpu, options.features] =
-        [given.target, given.cpu, given.features].map(|text| unsafe { string(text) }.map(Cow::into_owned));
-    options.level = *LEVELS.get(given.level as usize).ok_or("`level` is not from 0 to 3")?;
+    [options.target, options.cpu, options.features] = [given.target, given.cpu, given.features]
+        .map(|text| unsafe { string(text) }.map(Cow::into_owned));
+    options.level = *LEVELS
+        .get(given.level as usize)
+        .ok_or("`level` is not from 0 to 3")?;
     options.emit = *KINDS.get(given.emit as usize).ok_or("`emit` is unknown")?;
     options.fast_math = given.flags & FAST_MATH != 0;
     options.contract = given.flags & CONTRACT != 0;
@@ -138,7 +161,10 @@ pub extern "C" fn ferrocast_version() -> *const c_char {
 }
 
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn ferrocast_compiler_new(libraries: *const CSource, count: usize) -> *mut Compiler {
+pub unsafe extern "C" fn ferrocast_compiler_new(
+    libraries: *const CSource,
+    count: usize,
+) -> *mut Compiler {
     let Ok(libraries) = (unsafe { read_sources(libraries, count) }) else {
         return null_mut();
     };
@@ -162,7 +188,9 @@ pub unsafe extern "C" fn ferrocast_compile(
     let compile = || {
         let (named, options) = unsafe { (read_sources(sources, count)?, read_options(options)?) };
         let sources = Vec::from_iter(named.iter().map(|(name, bytes)| Source::new(name, bytes)));
-        let outcome = compiler.unwrap_or(&Compiler::new()).compile(&sources, &options);
+        let outcome = compiler
+            .unwrap_or(&Compiler::new())
+            .compile(&sources, &options);
         Ok(outcome.map_or_else(CResult::of_error, CResult::of_output))
     };
     Box::new(compile().unwrap_or_else(CResult::of_misuse))

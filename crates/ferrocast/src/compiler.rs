@@ -46,7 +46,9 @@ impl Compiler {
     pub fn compile(&self, sources: &[Source], options: &Options) -> Result<Vec<u8>, Diagnostic> {
         let mut options = options.clone();
         let kept = self.libraries.iter();
-        options.libraries.extend(kept.map(|(name, bytes)| Source::new(name, bytes)));
+        options
+            .libraries
+            .extend(kept.map(|(name, bytes)| Source::new(name, bytes)));
         crate::compile(sources, &options)
     }
 }
@@ -54,6 +56,8 @@ impl Compiler {
 impl std::fmt::Debug for Compiler {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         let names = Vec::from_iter(self.libraries.iter().map(|(name, _)| name));
-        out.debug_struct("Compiler").field("libraries", &names).finish()
+        out.debug_struct("Compiler")
+            .field("libraries", &names)
+            .finish()
     }
 }

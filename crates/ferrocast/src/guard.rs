@@ -23,7 +23,13 @@ impl Observer for Progress {
         true
     }
 
-    fn after(&mut self, _: &str, _: &Module, _: Option<GlobalId>, _: bool) -> Result<(), ferrocast_ir::Diagnostic> {
+    fn after(
+        &mut self,
+        _: &str,
+        _: &Module,
+        _: Option<GlobalId>,
+        _: bool,
+    ) -> Result<(), ferrocast_ir::Diagnostic> {
         self.pass.clear();
         Ok(())
     }
@@ -44,7 +50,10 @@ pub fn guarded<T>(
             pass => format!("the pass `{pass}`"),
         };
         let message = format!("a bug in ferrocast, in {place}: {cause}");
-        Err(Diagnostic::new(sources.first().map(|source| source.name), message))
+        Err(Diagnostic::new(
+            sources.first().map(|source| source.name),
+            message,
+        ))
     })
 }
 
@@ -69,7 +78,13 @@ mod tests {
             true
         }
 
-        fn after(&mut self, pass: &str, module: &Module, function: Option<GlobalId>, changed: bool) -> Result<(), ferrocast_ir::Diagnostic> {
+        fn after(
+            &mut self,
+            pass: &str,
+            module: &Module,
+            function: Option<GlobalId>,
+            changed: bool,
+        ) -> Result<(), ferrocast_ir::Diagnostic> {
             self.0.after(pass, module, function, changed)
         }
     }
@@ -78,11 +93,22 @@ mod tests {
     fn a_panic_is_an_error_that_names_its_place() {
         let sources = [Source::new("f.ll", b"define void @f() {\n ret void\n}")];
         let pipeline = Pipeline::parse("sroa,instcombine").unwrap();
-        for (faulty, place) in [("instcombine", "the pass `instcombine`"), ("code generation", "code generation")] {
+        for (faulty, place) in [
+            ("instcombine", "the pass `instcombine`"),
+            ("code generation", "code generation"),
+        ] {
             let outcome = guarded(&sources, |progress| {
-                job::run(&sources, &Options::default(), &pipeline, &mut Fault(progress, faulty))
+                job::run(
+                    &sources,
+                    &Options::default(),
+                    &pipeline,
+                    &mut Fault(progress, faulty),
+                )
             });
-            assert_eq!(outcome.unwrap_err().to_string(), format!("f.ll: error: a bug in ferrocast, in {place}: broken"));
+            assert_eq!(
+                outcome.unwrap_err().to_string(),
+                format!("f.ll: error: a bug in ferrocast, in {place}: broken")
+            );
         }
     }
 }

@@ -35,14 +35,16 @@ mod output;
 mod refinement;
 
 pub use compiler::Compiler;
-pub use ferrocast_validate::Verdict;
-pub use refinement::{CheckOptions, check};
 pub use diagnostic::{Diagnostic, Position};
+pub use ferrocast_validate::Verdict;
 pub use input::Source;
 pub use options::{Emit, Level, Options};
+pub use refinement::{CheckOptions, check};
 
 /// Reads `sources`, links them into one module, optimizes it and generates code.
 pub fn compile(sources: &[Source], options: &Options) -> Result<Vec<u8>, Diagnostic> {
     let pipeline = ferrocast_opt::Pipeline::standard(options.level as u8);
-    guard::guarded(sources, |progress| job::run(sources, options, &pipeline, progress))
+    guard::guarded(sources, |progress| {
+        job::run(sources, options, &pipeline, progress)
+    })
 }

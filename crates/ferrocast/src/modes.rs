@@ -24,7 +24,10 @@ pub fn relax_arithmetic(module: &mut Module, options: &Options) {
                 Op::FNeg | Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::FRem | Op::FCmp => true,
                 Op::Call => {
                     module.intrinsic_of(body, value).is_some()
-                        && module.types.float_format(module.types.scalar(body[value].ty)).is_some()
+                        && module
+                            .types
+                            .float_format(module.types.scalar(body[value].ty))
+                            .is_some()
                 }
                 _ => false,
             };
@@ -45,7 +48,9 @@ pub fn flush_to_zero(module: &mut Module) {
         module.symbols.intern("preserve-sign,preserve-sign"),
     );
     for id in module.defined_functions() {
-        module[id].attributes = module.attributes.with(module[id].attributes, Slot::Function, mode);
+        module[id].attributes = module
+            .attributes
+            .with(module[id].attributes, Slot::Function, mode);
     }
 }
 
@@ -69,13 +74,16 @@ pub fn drop_lines(module: &mut Module) {
             let block = body.order[at];
             let mut kept: Vec<Value> = std::mem::take(&mut body[block].insts);
             kept.retain(|&value| body[value].op != Op::DebugRecord);
-            kept.iter().for_each(|&value| body[value].location = Meta::NONE);
+            kept.iter()
+                .for_each(|&value| body[value].location = Meta::NONE);
             body[block].insts = kept;
         }
     });
     let described = module.metadata.kind(b"dbg");
     for id in (0..module.global_count() as u32).map(GlobalId) {
         let attachments = module[id].attachments;
-        module[id].attachments = module.metadata.retain_attachments(attachments, |kind, _| kind != described);
+        module[id].attachments = module
+            .metadata
+            .retain_attachments(attachments, |kind, _| kind != described);
     }
 }

@@ -22,8 +22,14 @@ pub struct CheckOptions {
 
 impl Default for CheckOptions {
     fn default() -> Self {
-        let Settings { timeout, unroll, .. } = Settings::default();
-        Self { solver: None, timeout, unroll }
+        let Settings {
+            timeout, unroll, ..
+        } = Settings::default();
+        Self {
+            solver: None,
+            timeout,
+            unroll,
+        }
     }
 }
 
@@ -46,8 +52,16 @@ impl Default for CheckOptions {
 /// assert!(matches!(verdicts[0].1, Verdict::Refuted(_)));
 /// # Ok::<(), ferrocast::Diagnostic>(())
 /// ```
-pub fn check(before: Source, after: Option<Source>, options: &CheckOptions) -> Result<Vec<(String, Verdict)>, Diagnostic> {
-    let mut settings = Settings { timeout: options.timeout, unroll: options.unroll, ..Settings::default() };
+pub fn check(
+    before: Source,
+    after: Option<Source>,
+    options: &CheckOptions,
+) -> Result<Vec<(String, Verdict)>, Diagnostic> {
+    let mut settings = Settings {
+        timeout: options.timeout,
+        unroll: options.unroll,
+        ..Settings::default()
+    };
     if let Some(name) = &options.solver {
         let missing = || Diagnostic::new(None, format!("there is no solver `{}`", name.display()));
         settings.solver = Some(Program::named(name).ok_or_else(missing)?);
@@ -71,17 +85,25 @@ pub fn check_each<E: From<Diagnostic>>(
     settings: Settings,
     mut report: impl FnMut(String, Verdict) -> Result<(), E>,
 ) -> Result<(), E> {
-    let options = Options { target, emit: Emit::LlvmIr, ..Options::default() };
+    let options = Options {
+        target,
+        emit: Emit::LlvmIr,
+        ..Options::default()
+    };
     let load = |source: &Source| {
         let inputs = Inputs::new(&[*source], &[])?;
         inputs.load(&options).map_err(|error| inputs.locate(error))
     };
     let modules = sources.iter().map(load).collect::<Result<Vec<_>, _>>()?;
-    let pairs = pairs(&modules).map_err(|message| Diagnostic::new(Some(sources[0].name), message))?;
+    let pairs =
+        pairs(&modules).map_err(|message| Diagnostic::new(Some(sources[0].name), message))?;
     let mut checker = Checker::new(settings);
     for (name, source, target) in pairs {
         let lost = || Verdict::Undecided("the second file does not define it".to_owned());
-        report(name, target.map_or_else(lost, |target| checker.check(source, target)))?;
+        report(
+            name,
+            target.map_or_else(lost, |target| checker.check(source, target)),
+        )?;
     }
     Ok(())
 }
@@ -115,4 +137,3 @@ fn pairs(modules: &[Module]) -> Result<Vec<Pair<'_>>, &'static str> {
         false => Err("the two files define no function of the same name"),
     }
 }
-

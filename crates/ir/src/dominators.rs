@@ -18,47 +18,57 @@ pub struct Dominators {
     pub preorder: Vec<Block>,
 }
 
-/// Each block's immediate dominator, both as positions in reverse postorder.
-fn immediate_dominators(cfg: &Cfg) -> Vec<u32> {
-    const UNKNOWN: u32 = u32::MAX;
-    let mut parents = vec![UNKNOWN; cfg.order.len()];
-    parents[0] = 0;
-    let mut rounds = 0;
-    loop {
-        let (mut changed, mut skipped) = (false, false);
-        for (position, &block) in cfg.order.iter().enumerate().skip(1) {
-            let mut common = UNKNOWN;
-            // Latest first: then a chain of blocks that all jump here is climbed once.
-            for &from in cfg.predecessors(block).iter().rev() {
-                let mut other = cfg.position(from);
-                if parents[other as usize] == UNKNOWN {
-                    skipped = true;
-                    continue;
+const UNKNOWN: u32 = u32::MAX;
+
+/// One round over each block's immediate dominator, both as positions in reverse postorder. The
+/// first round sees only the edges that lead ahead. Gives whether anything changed.
+fn refine(cfg: &Cfg, parents: &mut [u32]) -> bool {
+    let mut changed = false;
+    for (position, &block) in cfg.order.iter().enumerate().skip(1) {
+        let mut common = UNKNOWN;
+        // Latest first: then a chain of blocks that all jump here is climbed once.
+        for &from in cfg.predecessors(block).iter().rev() {
+            let mut other = cfg.position(from);
+            if parents[other as usize] == UNKNOWN {
+                continue;
+            }
+            if common == UNKNOWN {
+                common = other;
+            }
+            while common != other {
+                while common > other {
+                    common = parents[common as usize];
                 }
-                if common == UNKNOWN {
-                    common = other;
-                }
-                while common != other {
-                    while common > other {
-                        common = parents[common as usize];
-                    }
-                    while other > common {
-                        other = parents[other as usize];
-                    }
+                while other > common {
+                    other = parents[other as usize];
                 }
             }
-            changed |= std::mem::replace(&mut parents[position], common) != common;
         }
-        if !changed || (rounds == 0 && !skipped) {
-            return parents;
-        }
-        rounds += 1;
+        changed |= std::mem::replace(&mut parents[position], common) != common;
     }
+    changed
 }
 
 impl Dominators {
     pub fn new(cfg: &Cfg) -> Self {
-        let parents = immediate_dominators(cfg);
+        let mut parents = vec![UNKNOWN; cfg.order.len()];
+        parents[0] = 0;
+        refine(cfg, &mut parents);
+        let tree = Self::of_parents(cfg, &parents);
+        // An edge back to a dominator changes nothing, and following it would climb the whole loop.
+        let is_reducible = cfg.order.iter().all(|&block| {
+            let sources = cfg.predecessors(block).iter().rev();
+            let mut later = sources.take_while(|&&from| cfg.position(from) >= cfg.position(block));
+            later.all(|&from| tree.dominates(block, from))
+        });
+        if is_reducible {
+            return tree;
+        }
+        while refine(cfg, &mut parents) {}
+        Self::of_parents(cfg, &parents)
+    }
+
+    fn of_parents(cfg: &Cfg, parents: &[u32]) -> Self {
         let blocks = cfg.order.iter().map(|block| block.index() + 1).max();
         let mut nodes = vec![Node::default(); blocks.unwrap_or(0)];
         for (position, &block) in cfg.order.iter().enumerate().rev() {

@@ -8,10 +8,10 @@ mod entry;
 mod instruction;
 mod spills;
 
-use crate::liveness::{Liveness, Place, STEP};
+use crate::liveness::{Liveness, MOST_LIVE, Place, STEP};
 use crate::plan::Plan;
 use crate::{Allocation, Bank, Function, Inst, Kind, Opcode, Operand, Reg, Unit, Units};
-use ferrocast_ir::Meta;
+use ferrocast_ir::{Meta, limits};
 
 const NOBODY: Reg = Reg(u32::MAX);
 
@@ -61,9 +61,25 @@ struct Assigner<'a> {
     out: Vec<Inst>,
 }
 
-/// One instruction needs more units than the bank has.
 #[derive(Debug)]
-pub struct OutOfRegisters;
+pub enum Refusal {
+    OutOfRegisters,
+    TooMuchLive,
+}
+
+impl From<Refusal> for String {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::OutOfRegisters => {
+                "one instruction needs more registers than the function may have".to_owned()
+            }
+            Refusal::TooMuchLive => limits::exceeded(
+                "the number of values live into each block, summed over the blocks,",
+                MOST_LIVE,
+            ),
+        }
+    }
+}
 
 impl Assigner<'_> {
     #[inline]
@@ -255,14 +271,14 @@ impl Assigner<'_> {
     }
 
     /// A unit for `reg` outside `barred`, taken from another value if need be.
-    fn take_unit(&mut self, reg: Reg, barred: Units) -> Result<Unit, OutOfRegisters> {
+    fn take_unit(&mut self, reg: Reg, barred: Units) -> Result<Unit, Refusal> {
         if let Some(unit) = self.free_unit(reg, barred) {
             return Ok(unit);
         }
         let candidates = (self.held & self.allowed & !barred).iter();
         let unit = candidates
             .max_by_key(|&unit| self.dispensability(unit))
-            .ok_or(OutOfRegisters)?;
+            .ok_or(Refusal::OutOfRegisters)?;
         self.release(self.holders[usize::from(unit)]);
         Ok(unit)
     }
@@ -286,7 +302,7 @@ impl Assigner<'_> {
             .for_each(|refuge| self.settle(reg, refuge));
     }
 
-    fn walk(&mut self, rank: usize) -> Result<(), OutOfRegisters> {
+    fn walk(&mut self, rank: usize) -> Result<(), Refusal> {
         let label = self.function.order[rank];
         self.place = self.liveness.places[rank];
         self.position = self.place.start;
@@ -308,7 +324,7 @@ impl Assigner<'_> {
 }
 
 /// Gives every operand of the bank its unit, and inserts the moves, spills and reloads.
-pub fn allocate(function: &mut Function, bank: &Bank) -> Result<Allocation, OutOfRegisters> {
+pub fn allocate(function: &mut Function, bank: &Bank) -> Result<Allocation, Refusal> {
     let classes = function
         .classes
         .iter()
@@ -316,7 +332,7 @@ pub fn allocate(function: &mut Function, bank: &Bank) -> Result<Allocation, OutO
     let Some(widest) = classes.map(|class| class.bytes).max() else {
         return Ok(Allocation::default());
     };
-    let liveness = Liveness::new(function, bank);
+    let liveness = Liveness::new(function, bank).ok_or(Refusal::TooMuchLive)?;
     let plan = Plan::new(function, bank, &liveness);
     let count = function.classes.len();
     let mut repeats = vec![None; count];

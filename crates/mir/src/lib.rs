@@ -20,7 +20,7 @@ mod print;
 mod units;
 mod webs;
 
-pub use assign::{OutOfRegisters, allocate};
+pub use assign::{Refusal, allocate};
 pub use check::check;
 pub use function::*;
 pub use print::{Names, print};

@@ -7,6 +7,8 @@ use crate::{Bank, Function, Kind, Label, Reg};
 use ferrocast_ir::Groups;
 
 pub const STEP: u32 = 3;
+/// It is the product of blocks and registers, which only a limit keeps from being quadratic.
+pub const MOST_LIVE: usize = 1 << 25;
 
 /// A half-open range of positions.
 pub type Segment = (u32, u32);
@@ -61,8 +63,8 @@ fn mark_loops(places: &mut [Place], predecessors: &Groups<u32>) {
 }
 
 impl Liveness {
-    /// Also marks each last use and dead def.
-    pub fn new(function: &mut Function, bank: &Bank) -> Self {
+    /// Also marks each last use and dead def. `None` past [`MOST_LIVE`].
+    pub fn new(function: &mut Function, bank: &Bank) -> Option<Self> {
         let mut ranks = vec![u32::MAX; function.blocks.len()];
         for (rank, label) in function.order.iter().enumerate() {
             ranks[label.index()] = rank as u32;
@@ -129,11 +131,11 @@ impl Liveness {
             segments: Vec::with_capacity(events.len() / 2),
             extents: vec![(0, 0); function.classes.len()],
         };
-        liveness.trace(function);
-        liveness
+        liveness.trace(function)?;
+        Some(liveness)
     }
 
-    fn trace(&mut self, function: &mut Function) {
+    fn trace(&mut self, function: &mut Function) -> Option<()> {
         #[derive(Clone, Copy)]
         struct Marks {
             defines: u32,
@@ -177,6 +179,7 @@ impl Liveness {
                     }
                 }
             }
+            (live_in.len() <= MOST_LIVE).then_some(())?;
             touched.sort_unstable();
 
             let first = self.segments.len();
@@ -216,6 +219,7 @@ impl Liveness {
             self.extents[reg as usize] = (first as u32, self.segments.len() as u32);
         }
         self.live_in = Groups::new(self.places.len(), &live_in);
+        Some(())
     }
 
     #[inline]

@@ -17,23 +17,37 @@ impl Rows {
 
     /// The words that hold a segment's bits, each with those bits.
     #[inline]
-    fn masks(&self, unit: Unit, (start, end): Segment) -> impl Iterator<Item = (usize, u64)> + use<> {
+    fn masks(
+        &self,
+        unit: Unit,
+        (start, end): Segment,
+    ) -> impl Iterator<Item = (usize, u64)> + use<> {
         let (first, last, width) = (start / 64, (end - 1) / 64, self.width);
         (first..last + 1).map(move |word| {
-            let head = if word == first { u64::MAX << (start % 64) } else { u64::MAX };
-            let tail = if word == last { u64::MAX >> (63 - (end - 1) % 64) } else { u64::MAX };
+            let head = if word == first {
+                u64::MAX << (start % 64)
+            } else {
+                u64::MAX
+            };
+            let tail = if word == last {
+                u64::MAX >> (63 - (end - 1) % 64)
+            } else {
+                u64::MAX
+            };
             (word as usize * width + usize::from(unit), head & tail)
         })
     }
 
     #[inline]
     fn is_clear(&self, unit: Unit, segment: Segment) -> bool {
-        self.masks(unit, segment).all(|(word, mask)| self.words[word] & mask == 0)
+        self.masks(unit, segment)
+            .all(|(word, mask)| self.words[word] & mask == 0)
     }
 
     #[inline]
     fn set(&mut self, unit: Unit, segment: Segment) {
-        self.masks(unit, segment).for_each(|(word, mask)| self.words[word] |= mask);
+        self.masks(unit, segment)
+            .for_each(|(word, mask)| self.words[word] |= mask);
     }
 }
 
@@ -45,7 +59,10 @@ pub struct Occupancy {
 
 impl Occupancy {
     pub fn new(last: u32, width: usize) -> Self {
-        Self { positions: Rows::new(last, width), summary: Rows::new(last / 64, width) }
+        Self {
+            positions: Rows::new(last, width),
+            summary: Rows::new(last / 64, width),
+        }
     }
 
     #[inline]
@@ -69,13 +86,18 @@ impl Occupancy {
 #[test]
 fn a_segment_is_free_unless_it_meets_one_that_was_taken() {
     let edges = [1, 63, 64, 65, 300, 4095, 4096, 4097, 9000];
-    let pairs = edges.iter().flat_map(|&start| edges.map(|end| (start, end)));
+    let pairs = edges
+        .iter()
+        .flat_map(|&start| edges.map(|end| (start, end)));
     let segments: Vec<Segment> = pairs.filter(|(start, end)| start < end).collect();
     for &taken in &segments {
         let mut occupancy = Occupancy::new(9000, 2);
         occupancy.take(1, taken);
         for &asked in &segments {
-            assert_eq!(occupancy.is_free(1, asked), asked.1 <= taken.0 || taken.1 <= asked.0);
+            assert_eq!(
+                occupancy.is_free(1, asked),
+                asked.1 <= taken.0 || taken.1 <= asked.0
+            );
             assert!(occupancy.is_free(0, asked));
         }
     }

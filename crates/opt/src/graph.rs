@@ -16,6 +16,10 @@ use smallvec::SmallVec;
 
 /// How often each block may be looked at, on average.
 const VISITS_PER_BLOCK: usize = 12;
+/// Looking at an edge costs as much as its target has predecessors. Where those are more than
+/// `WIDE`, they come out of one budget.
+const WIDE: usize = 64;
+const WIDE_BUDGET: usize = 1 << 18;
 
 struct Cleaner<'f, 'a> {
     f: &'f mut Function<'a>,
@@ -123,12 +127,13 @@ pub fn run(f: &mut Function) -> bool {
         block: f.body.entry(),
         f,
     };
-    let mut has_cleaned = false;
+    let (mut has_cleaned, mut budget) = (false, WIDE_BUDGET);
     for _ in 0..VISITS_PER_BLOCK * cfg.order.len() {
         let Some(block) = cleaner.pending.pop() else {
             break;
         };
-        if cleaner.is_alive(block) && cleaner.improve(block) {
+        if cleaner.is_alive(block) && cleaner.affords(block, &mut budget) && cleaner.improve(block)
+        {
             has_cleaned = true;
             cleaner.revisit_predecessors(block);
             cleaner.pending.push(block);
@@ -146,6 +151,19 @@ pub fn run(f: &mut Function) -> bool {
 impl Cleaner<'_, '_> {
     fn is_alive(&self, block: Block) -> bool {
         block == self.f.body.entry() || !self.predecessors[block.index()].is_empty()
+    }
+
+    fn affords(&self, block: Block, budget: &mut usize) -> bool {
+        let widths = self
+            .f
+            .body
+            .successors(block)
+            .map(|next| self.predecessors[next.index()].len());
+        let cost = widths.max().filter(|&width| width > WIDE).unwrap_or(0);
+        budget
+            .checked_sub(cost)
+            .map(|left| *budget = left)
+            .is_some()
     }
 
     fn revisit_predecessors(&mut self, block: Block) {

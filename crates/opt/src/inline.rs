@@ -313,7 +313,11 @@ impl Inliner {
             };
             let callee = f.module[id].body().expect("a measured function");
             let is_last = self.has_one_caller(f.module, id);
-            let links = if is_last { self.callees[id.index()].links + 1 } else { 0 };
+            let links = if is_last {
+                self.callees[id.index()].links + 1
+            } else {
+                0
+            };
             if links > MOST_LINKS && self.has_one_caller(f.module, f.id) {
                 self.has_cut_a_chain = true;
                 continue;

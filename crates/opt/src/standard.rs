@@ -94,7 +94,12 @@ impl Manager<'_> {
         Ok(is_clean)
     }
 
-    fn inline_once(&mut self, inliner: &mut Inliner, cleans: bool, is_clean: &mut [bool]) -> Outcome {
+    fn inline_once(
+        &mut self,
+        inliner: &mut Inliner,
+        cleans: bool,
+        is_clean: &mut [bool],
+    ) -> Outcome {
         let mut allowance = self.allowance;
         for id in callees_first(self.module) {
             is_clean[id.index()] &= !self.on_function("inline", id, |f| {

@@ -17,7 +17,11 @@ fn source((name, bytes): &Named) -> Source<'_> {
 }
 
 fn raised(error: Diagnostic) -> PyErr {
-    let (line, column) = error.position.as_ref().map(|at| (at.line, at.column)).unzip();
+    let (line, column) = error
+        .position
+        .as_ref()
+        .map(|at| (at.line, at.column))
+        .unzip();
     Error::new_err((error.to_string(), error.message, error.file, line, column))
 }
 
@@ -44,7 +48,9 @@ impl Settings {
             _ => return Err(PyValueError::new_err("`level` must be from 0 to 3")),
         };
         options.emit = Emit::named(emit).ok_or_else(|| {
-            PyValueError::new_err(format!("`emit` takes asm, obj, relocatable, llvm-ir, llvm-bc or mir, not `{emit}`"))
+            PyValueError::new_err(format!(
+                "`emit` takes asm, obj, relocatable, llvm-ir, llvm-bc or mir, not `{emit}`"
+            ))
         })?;
         (options.target, options.cpu, options.features) = (self.target, self.cpu, self.features);
         (options.fast_math, options.contract) = (self.fast_math, self.contract);
@@ -67,9 +73,19 @@ impl Compiler {
         Self(compiler)
     }
 
-    fn compile(&self, py: Python, sources: Vec<Named>, emit: &str, settings: Settings) -> PyResult<Vec<u8>> {
-        let (sources, options) = (Vec::from_iter(sources.iter().map(source)), settings.into_options(emit)?);
-        py.detach(|| self.0.compile(&sources, &options)).map_err(raised)
+    fn compile(
+        &self,
+        py: Python,
+        sources: Vec<Named>,
+        emit: &str,
+        settings: Settings,
+    ) -> PyResult<Vec<u8>> {
+        let (sources, options) = (
+            Vec::from_iter(sources.iter().map(source)),
+            settings.into_options(emit)?,
+        );
+        py.detach(|| self.0.compile(&sources, &options))
+            .map_err(raised)
     }
 }
 
@@ -85,9 +101,12 @@ fn check(
 ) -> PyResult<Vec<(String, &'static str, String)>> {
     let mut options = CheckOptions::default();
     (options.solver, options.unroll) = (solver, unroll);
-    options.timeout = (Duration::try_from_secs_f64(timeout).ok().filter(|time| !time.is_zero()))
-        .ok_or_else(|| PyValueError::new_err("`timeout` must be a positive number of seconds"))?;
-    let verdicts = py.detach(|| ferrocast::check(source(&before), after.as_ref().map(source), &options));
+    options.timeout = (Duration::try_from_secs_f64(timeout)
+        .ok()
+        .filter(|time| !time.is_zero()))
+    .ok_or_else(|| PyValueError::new_err("`timeout` must be a positive number of seconds"))?;
+    let verdicts =
+        py.detach(|| ferrocast::check(source(&before), after.as_ref().map(source), &options));
     let describe = |(name, verdict): (String, Verdict)| {
         let kind = match verdict {
             Verdict::Proved => "proved",
@@ -97,7 +116,11 @@ fn check(
         };
         (name, kind, verdict.to_string())
     };
-    Ok(verdicts.map_err(raised)?.into_iter().map(describe).collect())
+    Ok(verdicts
+        .map_err(raised)?
+        .into_iter()
+        .map(describe)
+        .collect())
 }
 
 #[pyfunction]

@@ -17,10 +17,19 @@ pub struct Device<'l> {
 
 impl<'l> Device<'l> {
     pub fn new(module: &Module, layouts: &'l Layouts) -> Self {
-        let waits = |name: &str| ["arrier", "work_group_", "__spirv_Group"].iter().any(|part| name.contains(part));
-        let mut declared = module.globals().filter(|(_, global)| global.is_declaration());
+        let waits = |name: &str| {
+            ["arrier", "work_group_", "__spirv_Group"]
+                .iter()
+                .any(|part| name.contains(part))
+        };
+        let mut declared = module
+            .globals()
+            .filter(|(_, global)| global.is_declaration());
         let has_barriers = declared.any(|(_, global)| waits(&module.symbols.text(global.name)));
-        Self { layouts, has_barriers }
+        Self {
+            layouts,
+            has_barriers,
+        }
     }
 
     /// Whether a function needs no legalization, as most do not.

@@ -92,7 +92,10 @@ impl std::fmt::Display for Verdict {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
             Self::Proved => write!(out, "proved"),
-            Self::Bounded(rounds) => write!(out, "proved for runs in which no loop repeats more than {rounds} times"),
+            Self::Bounded(rounds) => write!(
+                out,
+                "proved for runs in which no loop repeats more than {rounds} times"
+            ),
             Self::Refuted(example) => write!(out, "refuted: {example}"),
             Self::Undecided(reason) => write!(out, "undecided: {reason}"),
         }

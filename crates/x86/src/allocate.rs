@@ -120,8 +120,7 @@ pub fn run(code: &mut Code, checks: bool) -> Result<Allocated, String> {
             is_per_lane: false,
             can_swap: number == GENERAL,
         };
-        let found = mir::allocate(&mut code.function, &bank)
-            .map_err(|_| "an instruction needs more registers than there are")?;
+        let found = mir::allocate(&mut code.function, &bank)?;
         if let Some(before) = &before {
             mir::check(before, &code.function, &bank)?;
         }

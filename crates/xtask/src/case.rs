@@ -121,7 +121,9 @@ impl Case {
                 .next()
                 .context("no `; cpu:` line")?
                 .to_owned(),
-            inputs: fields("; input: ").map(from_hexadecimal).collect::<Result<_>>()?,
+            inputs: fields("; input: ")
+                .map(from_hexadecimal)
+                .collect::<Result<_>>()?,
             output_size: fields("; output: ")
                 .next()
                 .context("no `; output:` line")?

@@ -38,7 +38,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     };
     let code = Code::load(target, compiled)?;
     let mut entries = code.entries().into_iter();
-    let entry = entries.find(|entry| entry.name == arguments.kernel).context("there is no such kernel")?;
+    let entry = entries
+        .find(|entry| entry.name == arguments.kernel)
+        .context("there is no such kernel")?;
     let mut workload = Workload {
         kernel: entry.name,
         grid: Grid {
@@ -55,15 +57,22 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     for parameter in &arguments.parameters {
         let mut argument = Argument::default();
         if let Some(file) = parameter.strip_prefix('@') {
-            (argument.bytes, argument.pointers) = (vec![0; 8], vec![(0, Pointee::Buffer(files.len()))]);
-            workload.buffers.push(Buffer { bytes: fs::read(file)?, space: 1, is_image: false });
+            (argument.bytes, argument.pointers) =
+                (vec![0; 8], vec![(0, Pointee::Buffer(files.len()))]);
+            workload.buffers.push(Buffer {
+                bytes: fs::read(file)?,
+                space: 1,
+                is_image: false,
+            });
             files.push(file);
         } else {
             argument.bytes = crate::case::from_hexadecimal(parameter)?;
         }
         workload.arguments.push(argument);
     }
-    let run = code.emulate(&workload).map_err(|error| code.locate(&error))?;
+    let run = code
+        .emulate(&workload)
+        .map_err(|error| code.locate(&error))?;
     for (file, bytes) in files.iter().zip(run.buffers) {
         fs::write(file, bytes)?;
     }

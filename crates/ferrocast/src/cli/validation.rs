@@ -190,10 +190,7 @@ impl Validation {
                 Verdict::Refuted(_) => {
                     self.clear_bar();
                     self.has_refuted = true;
-                    _ = writeln!(
-                        stderr(),
-                        "error: the pass `{pass}` on @{name} is {verdict}"
-                    );
+                    _ = writeln!(stderr(), "error: the pass `{pass}` on @{name} is {verdict}");
                     _ = match save(module, snapshot) {
                         Ok(()) => writeln!(
                             stderr(),

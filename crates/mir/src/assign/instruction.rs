@@ -1,6 +1,6 @@
 //! Meets the constraints of one instruction.
 
-use super::{Assigner, NOBODY, OutOfRegisters};
+use super::{Assigner, NOBODY, Refusal};
 use crate::{Inst, Kind, Operand, Reg, Unit, Units};
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -78,7 +78,7 @@ impl Assigner<'_> {
         tuple: &Range<usize>,
         wished: &[Option<Unit>],
         barred: Units,
-    ) -> Result<Unit, OutOfRegisters> {
+    ) -> Result<Unit, Refusal> {
         let (alignment, width) = (self.at(tuple.start).alignment(), tuple.len());
         let fits = |first: Unit| {
             u32::from(first) % alignment == 0
@@ -108,7 +108,7 @@ impl Assigner<'_> {
                 best = Some((cost, first));
             }
         }
-        best.map(|best| best.1).ok_or(OutOfRegisters)
+        best.map(|best| best.1).ok_or(Refusal::OutOfRegisters)
     }
 
     /// Where a tuple would start if each member were in the unit that `of` gives it.
@@ -142,7 +142,7 @@ impl Assigner<'_> {
         true
     }
 
-    fn use_elsewhere(&mut self, tuple: &Range<usize>, inst: &Inst) -> Result<(), OutOfRegisters> {
+    fn use_elsewhere(&mut self, tuple: &Range<usize>, inst: &Inst) -> Result<(), Refusal> {
         let reg = self.reg_at(tuple.start);
         if tuple.len() > 1 {
             let wished = [
@@ -183,7 +183,7 @@ impl Assigner<'_> {
         tuple: &Range<usize>,
         inst: &Inst,
         destroyed: Units,
-    ) -> Result<(), OutOfRegisters> {
+    ) -> Result<(), Refusal> {
         let all_die = tuple
             .clone()
             .all(|index| self.dies_in(self.reg_at(index), inst));
@@ -208,7 +208,7 @@ impl Assigner<'_> {
     }
 
     /// Gives a def its units outside `barred`, and adds them to it.
-    fn define(&mut self, tuple: &Range<usize>, barred: &mut Units) -> Result<(), OutOfRegisters> {
+    fn define(&mut self, tuple: &Range<usize>, barred: &mut Units) -> Result<(), Refusal> {
         let reg = self.reg_at(tuple.start);
         let planned = self.common_start(tuple, &self.plan.units);
         let is_open = |first: &Unit| span(*first, tuple.len()).all(|unit| !barred.has(unit));
@@ -295,7 +295,7 @@ impl Assigner<'_> {
     }
 
     #[inline]
-    pub(super) fn instruction(&mut self, inst: &Inst) -> Result<(), OutOfRegisters> {
+    pub(super) fn instruction(&mut self, inst: &Inst) -> Result<(), Refusal> {
         if inst.clobbers == 0 && self.as_planned(inst) {
             self.doomed = Units::NONE;
             return Ok(());
@@ -304,7 +304,7 @@ impl Assigner<'_> {
     }
 
     #[inline(never)]
-    fn with_repairs(&mut self, inst: &Inst) -> Result<(), OutOfRegisters> {
+    fn with_repairs(&mut self, inst: &Inst) -> Result<(), Refusal> {
         let (mut uses, mut defs) = (Tuples::new(), Tuples::new());
         let mut fixed = SmallVec::<[(usize, Unit); 8]>::new();
         let mut written = Units::NONE;

@@ -246,7 +246,12 @@ pub fn guess(
         grid,
         buffers: guess.buffers,
         arguments,
-        most_steps: MOST_STEPS,
+        // On AMD's chips a step is a whole wave's.
+        most_steps: if module.triple.starts_with("amdgcn") {
+            MOST_STEPS / 16
+        } else {
+            MOST_STEPS
+        },
         wave_size: entry.wave_size,
     })
 }

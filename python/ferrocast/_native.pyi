@@ -1,9 +1,11 @@
+from typing import Self
+
 from ._compiler import Settings
 
 VERSION: str
 
 class Compiler:
-    def __new__(cls, libraries: list[tuple[str, bytes]]) -> Compiler: ...
+    def __new__(cls, libraries: list[tuple[str, bytes]]) -> Self: ...
     def compile(self, sources: list[tuple[str, bytes]], emit: str, settings: Settings) -> bytes: ...
 
 def check(

@@ -65,7 +65,7 @@ class _Job:
         original = dict(stages)
         text = "amdgcn" if self.is_amd else "ptx"
 
-        def make_llir(module: Any, metadata: Metadata) -> str | None:
+        def make_llir(module: Any, metadata: Metadata) -> Any:
             token = _lowering.set(self)
             try:
                 self.llir = original["llir"](module, metadata)

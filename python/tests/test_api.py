@@ -7,10 +7,9 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import ferrocast
 import numpy as np
 import pytest
-
-import ferrocast
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 NVPTX = {"target": "nvptx64-nvidia-cuda", "cpu": "sm_80"}
@@ -165,9 +164,9 @@ def test_ten_thousand_compilations_leak_nothing():
 
 def test_the_command_is_installed():
     command = Path(sysconfig.get_path("scripts")) / "ferrocast"
-    done = subprocess.run([command, "compile", JOBS[0][0]], capture_output=True, text=True)
-    assert done.stdout == ferrocast.compile(JOBS[0][0])
-    assert subprocess.run([command, "compile"], capture_output=True).returncode == 2
+    printed = subprocess.check_output([command, "compile", JOBS[0][0]], text=True)
+    assert printed == ferrocast.compile(JOBS[0][0])
+    assert subprocess.run([command, "compile"], capture_output=True, check=False).returncode == 2
 
 
 @pytest.mark.parametrize("adapter", [ferrocast.triton, ferrocast.numba, ferrocast.tinygrad])

@@ -3,6 +3,7 @@ import re
 import subprocess
 from types import SimpleNamespace
 
+import ferrocast
 import numba_kernels
 import numpy as np
 import pytest
@@ -10,8 +11,6 @@ from numba import cuda
 from numba.cuda import codegen, dispatcher
 from numba.cuda.typing.typeof import typeof
 from triton import knobs
-
-import ferrocast
 
 
 @pytest.fixture(autouse=True)

@@ -1,15 +1,14 @@
 import pickle
 
+import ferrocast
 import numpy as np
 import pytest
+from ferrocast._tinygrad_renderers import AMDRenderer, StrictAMDRenderer, StrictCPURenderer
 from tinygrad import Context, Device, Tensor, dtypes, nn
 from tinygrad.codegen import to_program
 from tinygrad.helpers import Target
 from tinygrad.runtime.support.elf import elf_loader
 from tinygrad.uop.ops import Ops
-
-import ferrocast
-from ferrocast._tinygrad_renderers import AMDRenderer, StrictAMDRenderer, StrictCPURenderer
 
 windows = np.lib.stride_tricks.sliding_window_view
 

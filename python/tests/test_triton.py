@@ -1,3 +1,4 @@
+import ferrocast
 import numpy as np
 import pytest
 import triton
@@ -5,8 +6,6 @@ import triton.language as tl
 import triton_kernels
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
-
-import ferrocast
 
 TARGETS = {
     "sm_80": GPUTarget("cuda", 80, 32),
@@ -69,7 +68,10 @@ def test_fusion_is_optional():
 
 def test_a_refused_kernel_falls_back_with_one_warning():
     case = triton_kernels.double_library_math()
-    with ferrocast.triton.enable(), pytest.warns(ferrocast.FallbackWarning, match="gfx1201") as seen:
+    with (
+        ferrocast.triton.enable(),
+        pytest.warns(ferrocast.FallbackWarning, match="gfx1201") as seen,
+    ):
         kernel = compile_launch(case, UNKNOWN_CHIP)
     assert len(seen) == 1
     assert kernel.asm["hsaco"] == compile_launch(case, UNKNOWN_CHIP).asm["hsaco"]

@@ -31,7 +31,7 @@ pub fn relax_arithmetic(module: &mut Module, options: &Options) {
                 }
                 _ => false,
             };
-            body[value].flags = body[value].flags | flags.when(computes);
+            body[value].flags |= flags.when(computes);
         }
     });
 }

@@ -176,7 +176,7 @@ fn with_bank<T>(seed: u64, job: impl FnOnce(&Bank) -> T) -> T {
         order: &order,
         clobbers: &clobbers,
         is_per_lane: false,
-        can_swap: seed % 3 == 0,
+        can_swap: seed.is_multiple_of(3),
     })
 }
 

@@ -216,8 +216,28 @@ impl Manager<'_> {
         Ok(())
     }
 
+    /// ROCm's libraries hold code for every chip, behind tests of their `__oclc_*` constants.
+    fn fold_library_controls(&mut self) -> Outcome {
+        if self.knowledge.arch != Arch::Amdgpu {
+            return Ok(());
+        }
+        for id in self.module.defined_functions() {
+            let body = self.module[id].body().expect("a defined function");
+            let asks = body
+                .instructions()
+                .filter(|&value| body.is(value, Op::Load))
+                .filter_map(|load| self.module.as_global(body.address(load)))
+                .any(|global| self.module.name_of(global).starts_with(b"__oclc_"));
+            if asks {
+                self.clean(id)?;
+            }
+        }
+        Ok(())
+    }
+
     pub fn standard(&mut self, level: u8) -> Outcome {
         if level == 0 {
+            self.fold_library_controls()?;
             return self.inline(true, false).map(drop);
         }
         self.on_module("globaldce", |module, _| globals::remove_unused(module))?;

@@ -31,6 +31,7 @@ const TIMED_LAUNCHES: u32 = 20;
 
 /// One spelling of a file, with what each compiler made of it.
 struct Build {
+    whole: Job,
     llvm: Code,
     plain: Code,
     optimized: Code,
@@ -116,7 +117,7 @@ fn check_file(
     let module = compiler::read(&llvm.compile(exact_job, Product::LinkedIr)?.text)?;
     let reference = &builds[0].llvm;
     let kernels = reference.entries();
-    for kernel in &kernels {
+    'kernels: for kernel in &kernels {
         let mut launches =
             match find_launches(&module, reference, kernel, arguments.selection.seed)? {
                 Ok(launches) => launches,
@@ -138,7 +139,15 @@ fn check_file(
             launch.workload.most_steps *= STEP_ALLOWANCE;
             let mut as_written = [0, 0];
             for build in &builds {
-                as_written = build.check(subject, launch).map_err(|error| {
+                let outcome = build.check(subject, launch);
+                if outcome.is_err()
+                    && let Some(why) = build.doubt(llvm, subject, launch)
+                {
+                    let why = format!("LLVM's own code differs at -O0: {why:#}");
+                    report.not_run.push(format!("{:.40}: {why}", kernel.name));
+                    continue 'kernels;
+                }
+                as_written = outcome.map_err(|error| {
                     let kept = build.keep(&arguments.failures, &entry.name);
                     anyhow!(
                         "{:.40}: {error:#} ({})",
@@ -281,10 +290,12 @@ impl Build {
         let mut compile =
             |job: &Job, product| Code::load(job.target(), subject.compiler.compile(job, product)?);
         let plain = compile(&whole, Product::PlainCode).context("-O0")?;
+        let optimized = compile(job, Product::OptimizedCode).context("-O3")?;
         Ok(Self {
+            whole,
             llvm,
             plain,
-            optimized: compile(job, Product::OptimizedCode).context("-O3")?,
+            optimized,
             is_exact,
         })
     }
@@ -300,6 +311,20 @@ impl Build {
         };
         check(&self.plain).context("-O0")?;
         Ok([check(&self.optimized).context("-O3")?, reference.cost])
+    }
+
+    /// Where the interpreter cannot tell that a launch is undefined, as when it reads what was never
+    /// written, LLVM's unoptimized code may show it.
+    fn doubt(&self, llvm: &mut Llvm, subject: &Subject, launch: &Launch) -> Option<anyhow::Error> {
+        if launch.meaning.is_some() {
+            return None;
+        }
+        let plain = llvm.compile(&self.whole, Product::PlainCode).ok()?;
+        let plain = Code::load(self.whole.target(), plain).ok()?;
+        let reference = run_code(&self.llvm, subject, &launch.workload).ok()?;
+        let run = run_code(&plain, subject, &launch.workload);
+        run.and_then(|run| self.compare(launch, &reference, &run))
+            .err()
     }
 
     fn compare(&self, launch: &Launch, reference: &Run, run: &Run) -> Result<()> {

@@ -21,11 +21,7 @@ fn is_idle(function: &Function, inst: &Inst) -> bool {
 }
 
 /// The instructions of a block before its branch. `is_unmasked` leaves out the setting of `exec`.
-fn work<'f>(
-    function: &'f Function,
-    label: Label,
-    is_unmasked: bool,
-) -> impl Iterator<Item = &'f Inst> {
+fn work(function: &Function, label: Label, is_unmasked: bool) -> impl Iterator<Item = &Inst> {
     let sets_exec = |inst: &Inst| {
         function.operands(inst).first() == Some(&Operand::physical(Special::Exec as u32))
     };

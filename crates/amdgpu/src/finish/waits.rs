@@ -126,8 +126,8 @@ impl Tracker<'_> {
 
     fn wait(&mut self, waits: Waits) {
         let counts = [waits.vm, waits.lgkm];
-        self.kinds &= !(ANY_VM * u8::from(waits.vm == 0)
-            | (ANY_LGKM | SCALAR_LOAD) * u8::from(waits.lgkm == 0));
+        self.kinds &= !((ANY_VM * u8::from(waits.vm == 0))
+            | ((ANY_LGKM | SCALAR_LOAD) * u8::from(waits.lgkm == 0)));
         let (writers, issued, most) = (&mut self.writers, self.issued, Waits::none(self.chip));
         self.waiting.retain(|&register| {
             let own = &mut writers[usize::from(register)];
@@ -183,12 +183,14 @@ impl Tracker<'_> {
                 (waits.vm, waits.lgkm) = (0, 0)
             }
             // A store, ours or another wave's, could overtake a scalar load.
-            Some(op) if self.has_changing_loads && self.kinds & SCALAR_LOAD != 0 => {
-                if op == s_barrier
-                    || op.format().is_vector_memory() && op.is(Traits::STORE | Traits::ATOMIC)
-                {
-                    waits.lgkm = 0;
-                }
+            Some(op)
+                if self.has_changing_loads
+                    && self.kinds & SCALAR_LOAD != 0
+                    && (op == s_barrier
+                        || op.format().is_vector_memory()
+                            && op.is(Traits::STORE | Traits::ATOMIC)) =>
+            {
+                waits.lgkm = 0;
             }
             _ => {}
         }

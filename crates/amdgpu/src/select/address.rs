@@ -1,7 +1,7 @@
 //! Pointers, and how an address is spread over an instruction's fields.
 
 use super::{Outcome, Selector};
-use crate::build::{ONES, Term, Word, Words, ZERO};
+use crate::build::{EXEC, ONES, Term, Word, Words, ZERO};
 use crate::code::Special;
 use crate::settings::{Kind, stated};
 use ferrocast_analysis::alloca_size;
@@ -333,14 +333,17 @@ impl Selector<'_> {
             return self.define_allocated(value, address);
         }
         let count = self.body.operand(value, 0);
-        if !self.is_uniform(count) {
-            return Err("the size of an `alloca` must be the same in all lanes".to_owned());
-        }
+        let is_uniform = self.is_uniform(count);
         let (count, top) = (self.extended(count, false), self.stack_top());
         let size = self.b.mul(
             count,
             (self.module.alloc_size(inst.element_type()) as u32).into(),
         );
+        let size = if is_uniform {
+            size
+        } else {
+            self.largest_size(size)
+        };
         let start = if align > STACK_ALIGNMENT {
             self.round_up(top, align)
         } else {
@@ -350,6 +353,21 @@ impl Selector<'_> {
         let end = self.round_up(end, STACK_ALIGNMENT);
         self.set_stack_top(end);
         self.define_allocated(value, start)
+    }
+
+    /// A wave has one stack pointer, so every lane gets the most that any asks for.
+    fn largest_size(&mut self, size: Word) -> Word {
+        let (size, mut largest) = (self.round_up(size, STACK_ALIGNMENT), ZERO);
+        for bit in (STACK_ALIGNMENT.ilog2()..=LARGEST_FRAME.ilog2()).rev() {
+            let guess = self.b.or(largest, (1 << bit).into());
+            let reaches = self.b.compare(IntPredicate::Uge, size, guess);
+            let lanes = self.b.lanes_where(EXEC.into(), reaches, true);
+            let halves = &lanes.words[..self.b.chip.mask_dwords().into()];
+            let either = halves.iter().fold(ZERO, |all, &half| self.b.or(all, half));
+            let any = self.b.compare(IntPredicate::Ne, either, ZERO);
+            largest = self.b.select(any, guess, largest);
+        }
+        largest
     }
 
     fn define_allocated(&mut self, alloca: Value, address: Word) -> Outcome {

@@ -103,7 +103,7 @@ impl Selector<'_> {
         let lane = self.module.bit_size(types.scalar(ty));
         let step = match types[ty] {
             TypeKind::Vector { .. } if self.packed_size(ty).is_none() && lane < 32 => lane,
-            TypeKind::Vector { .. } if lane > 32 && lane % 32 != 0 => {
+            TypeKind::Vector { .. } if lane > 32 && !lane.is_multiple_of(32) => {
                 return Err("AMDGPU cannot pass such a vector".to_owned());
             }
             _ => 32,

@@ -231,7 +231,7 @@ impl Selector<'_> {
     fn exponent(&mut self, value: Value) -> Outcome<Word> {
         match self.bits(value) {
             ..=32 => Ok(self.extended(value, true)),
-            ..=64 => {
+            33..=64 => {
                 let pair = self.extended_pair(value, true);
                 let (fill, sign) = (self.b.sign_of(pair.low()), self.b.sign_of(pair.high()));
                 let (fits, limit) = (

@@ -278,10 +278,10 @@ impl Selector<'_> {
                 self.b.compare(predicate, x, y)
             }
             // Sign extension keeps the unsigned order too.
-            ..=64 if is_integer && self.fits_word(a, true) && self.fits_word(b, true) => {
+            33..=64 if is_integer && self.fits_word(a, true) && self.fits_word(b, true) => {
                 self.b.compare(predicate, x.low(), y.low())
             }
-            ..=64 => {
+            33..=64 => {
                 let [x, y] =
                     [a, b].map(|operand| self.extended_pair(operand, predicate.is_signed()));
                 self.b.compare_wide(predicate, x, y)

@@ -133,7 +133,7 @@ impl Selector<'_> {
             .collect())
     }
 
-    fn from_fp8(&mut self, op: Op, arguments: &[Value]) -> Outcome<Words> {
+    fn unpack_fp8(&mut self, op: Op, arguments: &[Value]) -> Outcome<Words> {
         let [packed, part] = exactly(arguments)?;
         let (part, word) = (self.immediate(part)? as usize, self.sized_words(packed, 1)?);
         let select = if op.descriptor().dst[0].dwords == 2 {
@@ -153,7 +153,7 @@ impl Selector<'_> {
         ))
     }
 
-    fn to_fp8(&mut self, op: Op, arguments: &[Value]) -> Outcome<Words> {
+    fn pack_fp8(&mut self, op: Op, arguments: &[Value]) -> Outcome<Words> {
         let [a, b, old, part] = exactly(arguments)?;
         let (old, part) = (self.sized_words(old, 1)?, self.immediate(part)? as u8);
         let mut form = request(op).over(&old);
@@ -234,8 +234,8 @@ impl Selector<'_> {
                 self.alu(form, &[a, b, sum, clamps])?
             }
             DivScale | DivFmas => self.divide_step(builtin, arguments)?,
-            FromFp8(op) => self.from_fp8(op, arguments)?,
-            ToFp8(op) => self.to_fp8(op, arguments)?,
+            FromFp8(op) => self.unpack_fp8(op, arguments)?,
+            ToFp8(op) => self.pack_fp8(op, arguments)?,
             Command(op) => self.command(op, arguments)?,
             Send(op) => {
                 let [message, data] = exactly(arguments)?;

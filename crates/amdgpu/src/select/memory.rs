@@ -168,7 +168,10 @@ impl Selector<'_> {
     fn moved_size(&self, access: Value) -> Outcome<u64> {
         let ty = accessed_type(self.module, self.body, access);
         let lane = self.module.bit_size(self.module.types.scalar(ty));
-        match !self.module.types.is_vector(ty) || self.packed_size(ty).is_some() || lane % 32 == 0 {
+        match !self.module.types.is_vector(ty)
+            || self.packed_size(ty).is_some()
+            || lane.is_multiple_of(32)
+        {
             true => Ok(self.module.store_size(ty)),
             false => Err("AMDGPU cannot move such a vector".to_owned()),
         }

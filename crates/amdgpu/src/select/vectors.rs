@@ -23,7 +23,10 @@ impl Selector<'_> {
         let fills_words = |ty| {
             self.packed_size(ty).is_some()
                 || !self.module.types.is_vector(ty)
-                || self.module.bit_size(self.module.types.scalar(ty)) % 32 == 0
+                || self
+                    .module
+                    .bit_size(self.module.types.scalar(ty))
+                    .is_multiple_of(32)
         };
         if !(is_frozen || fills_words(inst.ty) && fills_words(self.ty(source))) {
             return Err("AMDGPU has no such cast between vectors".to_owned());

@@ -236,7 +236,7 @@ impl Merger<'_> {
                     [second, first]
                 },
             );
-            let offset = own.min(theirs) / unit | (own.max(theirs) / unit) << 8;
+            let offset = (own.min(theirs) / unit) | ((own.max(theirs) / unit) << 8);
             let operands: Operands = if is_load {
                 let results = self.operands(low)[..words]
                     .iter()

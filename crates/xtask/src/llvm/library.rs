@@ -259,6 +259,8 @@ impl Library {
         let passes = match product {
             Product::OptimizedIr | Product::OptimizedCode => c"default<O3>",
             _ if target == Target::Nvptx => c"verify,nvvm-reflect",
+            // tinygrad's `alloca`s for AMD fail the verifier until they are optimized away.
+            Product::LinkedIr => c"no-op-module",
             _ => c"verify",
         };
         let options = call!(self, LLVMCreatePassBuilderOptions() -> Handle);

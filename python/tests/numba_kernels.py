@@ -2,10 +2,15 @@
 
 import math
 from collections.abc import Callable
+from contextlib import contextmanager
 from dataclasses import dataclass
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 from numba import cuda
+from numba.cuda import codegen, dispatcher
+from numba.cuda.typing.typeof import typeof
 
 EVERY_LANE = 0xFFFFFFFF
 WEIGHTS = np.array([1, 4, 6, 4, 1], np.float32) / 16
@@ -19,6 +24,23 @@ class Launch:
     blocks: tuple = (2,)
     threads: tuple = (64,)
     tolerance: float = 0
+
+
+@contextmanager
+def imagined_gpu():
+    """Numba asks the GPU for its generation."""
+    device = SimpleNamespace(compute_capability=(8, 0))
+    with (
+        patch.object(dispatcher, "get_current_device", lambda: device),
+        patch.object(codegen.devices, "get_context", lambda: SimpleNamespace(device=device)),
+        patch.object(codegen.runtime.runtime, "get_version", lambda: (12, 9)),
+    ):
+        yield
+
+
+def compile_launch(case, **options):
+    signature = tuple(map(typeof, case.arguments))
+    return cuda.compile_ptx(case.kernel, signature, cc=(8, 0), **options)[0]
 
 
 CASES = []

@@ -1,30 +1,22 @@
 import math
 import re
 import subprocess
-from types import SimpleNamespace
 
 import ferrocast
 import numba_kernels
 import numpy as np
 import pytest
 from numba import cuda
-from numba.cuda import codegen, dispatcher
+from numba.cuda import dispatcher
 from numba.cuda.typing.typeof import typeof
+from numba_kernels import compile_launch
 from triton import knobs
 
 
 @pytest.fixture(autouse=True)
-def device(monkeypatch):
-    """Numba asks the GPU for its generation."""
-    device = SimpleNamespace(compute_capability=(8, 0))
-    monkeypatch.setattr(dispatcher, "get_current_device", lambda: device)
-    monkeypatch.setattr(codegen.devices, "get_context", lambda: SimpleNamespace(device=device))
-    monkeypatch.setattr(codegen.runtime.runtime, "get_version", lambda: (12, 9))
-
-
-def compile_launch(case, **options):
-    signature = tuple(map(typeof, case.arguments))
-    return cuda.compile_ptx(case.kernel, signature, cc=(8, 0), **options)[0]
+def device():
+    with numba_kernels.imagined_gpu():
+        yield
 
 
 def flattened(argument):

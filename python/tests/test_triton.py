@@ -6,25 +6,9 @@ import triton.language as tl
 import triton_kernels
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
+from triton_kernels import TARGETS, compile_launch
 
-TARGETS = {
-    "sm_80": GPUTarget("cuda", 80, 32),
-    "sm_90": GPUTarget("cuda", 90, 32),
-    "gfx942": GPUTarget("hip", "gfx942", 64),
-    "gfx1100": GPUTarget("hip", "gfx1100", 32),
-}
 UNKNOWN_CHIP = GPUTarget("hip", "gfx1201", 32)
-
-
-def compile_launch(case, target, **options):
-    signature, attributes = dict.fromkeys(case.kernel.arg_names, "constexpr"), {}
-    for number, argument in enumerate(case.arguments):
-        name = argument.dtype.kind.replace("f", "fp") + str(8 * argument.dtype.itemsize)
-        if isinstance(argument, np.ndarray):
-            name, attributes[number,] = f"*{name}", [["tt.divisibility", 16]]
-        signature[case.kernel.arg_names[number]] = name
-    source = ASTSource(case.kernel, signature, case.constants, attributes)
-    return triton.compile(source, target=target, options=options)
 
 
 def is_ours(kernel):

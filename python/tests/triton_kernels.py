@@ -6,7 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import triton
 import triton.language as tl
+from triton.backends.compiler import GPUTarget
+from triton.compiler import ASTSource
 from triton.language.extra import libdevice
+
+TARGETS = {
+    "sm_80": GPUTarget("cuda", 80, 32),
+    "sm_90": GPUTarget("cuda", 90, 32),
+    "gfx942": GPUTarget("hip", "gfx942", 64),
+    "gfx1100": GPUTarget("hip", "gfx1100", 32),
+}
 
 
 @dataclass
@@ -17,6 +26,17 @@ class Launch:
     constants: dict
     expected: np.ndarray
     tolerance: float = 1e-5
+
+
+def compile_launch(case, target, **options):
+    signature, attributes = dict.fromkeys(case.kernel.arg_names, "constexpr"), {}
+    for number, argument in enumerate(case.arguments):
+        name = argument.dtype.kind.replace("f", "fp") + str(8 * argument.dtype.itemsize)
+        if isinstance(argument, np.ndarray):
+            name, attributes[number,] = f"*{name}", [["tt.divisibility", 16]]
+        signature[case.kernel.arg_names[number]] = name
+    source = ASTSource(case.kernel, signature, case.constants, attributes)
+    return triton.compile(source, target=target, options=options)
 
 
 CASES = []

@@ -15,7 +15,7 @@ use std::io::Write;
 use std::path::Path;
 
 const HELP: &str = "\
-ferrocast: a fast optimizing compiler from LLVM IR to GPU code
+ferrocast: a fast optimizing compiler from LLVM IR to GPU and SIMD code
 
 Usage: ferrocast COMMAND ...
 

@@ -141,7 +141,7 @@ fn check_file(
             for build in &builds {
                 let outcome = build.check(subject, launch);
                 if outcome.is_err()
-                    && let Some(why) = build.doubt(llvm, subject, launch)
+                    && let Some(why) = build.doubt(llvm, launch)
                 {
                     let why = format!("LLVM's own code differs at -O0: {why:#}");
                     report.not_run.push(format!("{:.40}: {why}", kernel.name));
@@ -315,16 +315,21 @@ impl Build {
 
     /// Where the interpreter cannot tell that a launch is undefined, as when it reads what was never
     /// written, LLVM's unoptimized code may show it.
-    fn doubt(&self, llvm: &mut Llvm, subject: &Subject, launch: &Launch) -> Option<anyhow::Error> {
+    fn doubt(&self, llvm: &mut Llvm, launch: &Launch) -> Option<anyhow::Error> {
         if launch.meaning.is_some() {
             return None;
         }
         let plain = llvm.compile(&self.whole, Product::PlainCode).ok()?;
         let plain = Code::load(self.whole.target(), plain).ok()?;
-        let reference = run_code(&self.llvm, subject, &launch.workload).ok()?;
-        let run = run_code(&plain, subject, &launch.workload);
-        run.and_then(|run| self.compare(launch, &reference, &run))
-            .err()
+        let reference = self.llvm.emulate(&launch.workload).ok()?;
+        let patient = Workload {
+            most_steps: launch.workload.most_steps * STEP_ALLOWANCE,
+            ..launch.workload.clone()
+        };
+        match plain.emulate_despite_hazards(&patient) {
+            Ok(run) => self.compare(launch, &reference, &run).err(),
+            Err(error) => (error.kind == ErrorKind::Fault).then(|| plain.locate(&error)),
+        }
     }
 
     fn compare(&self, launch: &Launch, reference: &Run, run: &Run) -> Result<()> {

@@ -16,6 +16,8 @@ pub struct Device<'c> {
     /// Runs workgroups, waves and the lanes of stores from last to first. A kernel whose result
     /// changes with this has a race.
     pub runs_backwards: bool,
+    /// Runs code that lacks wait states as if it had them.
+    pub forgives_hazards: bool,
     code: &'c CodeObject,
     memory: Memory<'c>,
 }
@@ -34,6 +36,7 @@ impl<'c> Device<'c> {
     pub fn new(code: &'c CodeObject) -> Self {
         Self {
             runs_backwards: false,
+            forgives_hazards: false,
             code,
             memory: Memory::new(code),
         }
@@ -115,6 +118,9 @@ impl<'c> Device<'c> {
                 .collect::<Result<Vec<_>>>()?;
             if self.runs_backwards {
                 waves.reverse();
+            }
+            if self.forgives_hazards {
+                waves.iter_mut().for_each(|wave| wave.hazards = None);
             }
             self.run_group(&mut waves, &mut steps_left)?;
             executed += waves.iter().map(|wave| wave.executed).sum::<u64>();

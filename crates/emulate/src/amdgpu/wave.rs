@@ -84,7 +84,7 @@ pub struct Wave {
     /// What gfx900's code must make of its scratch resource and of `flat_scratch`.
     pub scratch_address: u64,
     pub outstanding: Outstanding,
-    hazards: Hazards,
+    pub hazards: Option<Hazards>,
     /// The VGPRs, and then the AGPRs.
     vectors: Vec<Row>,
     /// How many SGPRs, VGPRs and AGPRs it was given.
@@ -106,7 +106,7 @@ impl Wave {
             scratch: Scratch::new(scratch_size),
             scratch_address: 0,
             outstanding: Outstanding::default(),
-            hazards: Hazards::default(),
+            hazards: Some(Hazards::default()),
             vectors: vec![
                 std::array::from_fn(|lane| garbage.rotate_left(lane as u32));
                 limits[1] + limits[2]
@@ -301,7 +301,9 @@ impl Wave {
             self.check_allocated(span.registers())?;
         }
         self.outstanding.check(step)?;
-        self.hazards.advance(&self.chip, step)?;
+        if let Some(hazards) = &mut self.hazards {
+            hazards.advance(&self.chip, step)?;
+        }
         let inst = &step.inst;
         match &step.action {
             Action::Scalar(rule) => return self.execute_scalar(inst, rule),

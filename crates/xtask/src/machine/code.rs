@@ -94,8 +94,18 @@ impl Code {
     pub fn emulate(&self, workload: &Workload) -> Result<Run, Error> {
         match &self.loaded {
             Loaded::Ptx(program) => emulate_ptx(program, workload),
-            Loaded::Amdgpu(object) => emulate_amdgpu(object, workload, false),
+            Loaded::Amdgpu(object) => emulate_amdgpu(amdgpu::Device::new(object), object, workload),
         }
+    }
+
+    /// For what the code computes, whether or not it has the wait states that a chip needs.
+    pub fn emulate_despite_hazards(&self, workload: &Workload) -> Result<Run, Error> {
+        let Loaded::Amdgpu(object) = &self.loaded else {
+            return self.emulate(workload);
+        };
+        let mut device = amdgpu::Device::new(object);
+        device.forgives_hazards = true;
+        emulate_amdgpu(device, object, workload)
     }
 
     /// Whether the result depends on the order in which waves and lanes run, as far as one other
@@ -104,7 +114,9 @@ impl Code {
         let Loaded::Amdgpu(object) = &self.loaded else {
             return false;
         };
-        !emulate_amdgpu(object, workload, true).is_ok_and(|run| run.buffers == forwards.buffers)
+        let mut device = amdgpu::Device::new(object);
+        device.runs_backwards = true;
+        !emulate_amdgpu(device, object, workload).is_ok_and(|run| run.buffers == forwards.buffers)
     }
 
     pub fn runs_in_lockstep(&self) -> bool {
@@ -166,12 +178,10 @@ fn emulate_ptx(program: &Program, workload: &Workload) -> Result<Run, Error> {
 }
 
 fn emulate_amdgpu(
+    mut device: amdgpu::Device,
     object: &CodeObject,
     workload: &Workload,
-    runs_backwards: bool,
 ) -> Result<Run, Error> {
-    let mut device = amdgpu::Device::new(object);
-    device.runs_backwards = runs_backwards;
     let addresses: Vec<u64> = workload
         .buffers
         .iter()

@@ -8,7 +8,7 @@
 ; CDNA: global_store_dword {{.*}} sc1
 ; RDNA-LABEL: publish:
 ; RDNA: global_store_b32
-; RDNA: s_waitcnt_vscnt null, 0x0
+; RDNA: s_waitcnt_vscnt null, 0{{$}}
 ; RDNA: global_store_b32
 define void @publish(ptr addrspace(1) %data, ptr addrspace(1) %flag) {
   store i32 7, ptr addrspace(1) %data

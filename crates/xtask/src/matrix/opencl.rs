@@ -533,11 +533,18 @@ fn transfers(probes: &mut Vec<Probe>) {
                 casts[1]
             ),
         );
+        // An aligned `half3` has a fourth lane, which a runtime may write.
+        let clear_padding = if stride > lanes {
+            "%pad# = getelementptr [4 x half], ptr %far#, i64 $b, i32 3 store i16 0, ptr %pad#"
+        } else {
+            ""
+        };
         let code = format!(
             "store {whole} $a, ptr $d, align 16
             %r# = call spir_func {ty} {load}(i64 $b, ptr $d)
             %far# = getelementptr i8, ptr $d, i32 64
             call spir_func void {store}({ty} $c, i64 $b, ptr %far#)
+            {clear_padding}
             %s# = call spir_func {ty} {load}(i64 $b, ptr %far#)"
         );
         let probe = Probe::new(

@@ -5,7 +5,8 @@ use crate::llvm::Llvm;
 use crate::manifest::{self, geometric_mean};
 use crate::target::Target;
 use anyhow::{Context, Result, ensure};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
 /// A job is repeated until it has taken this long, within the two counts below.
@@ -16,9 +17,12 @@ const RUNS: std::ops::Range<u32> = 2..20;
 pub struct Arguments {
     /// A folder of IR with a `MANIFEST.tsv`
     corpus: PathBuf,
+    /// First fills the folder from the front ends, which `pip install ".[test]"` brings
+    #[arg(long)]
+    build: bool,
     #[arg(long, value_enum, default_value = "nvptx")]
     target: Target,
-    /// The corpus's bitcode libraries [default: `libraries` beside the corpus]
+    /// The corpus's bitcode libraries [default: `libraries` in the corpus, or beside it]
     #[arg(long)]
     libraries: Option<PathBuf>,
     /// Takes only the files that have this text in their name
@@ -42,7 +46,20 @@ fn fastest(compiler: &mut Compiler, job: &Job, product: Product) -> Result<f64> 
     Ok(best.as_secs_f64())
 }
 
+fn build_corpus(folder: &Path) -> Result<()> {
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../python/benchmarks/corpus.py");
+    let status = Command::new("python3").arg(script).arg(folder).status();
+    ensure!(
+        status.context("cannot start python3")?.success(),
+        "the corpus could not be built"
+    );
+    Ok(())
+}
+
 pub fn run(arguments: &Arguments) -> Result<bool> {
+    if arguments.build {
+        build_corpus(&arguments.corpus)?;
+    }
     let mut entries = manifest::read(
         &arguments.corpus,
         arguments.libraries.as_deref(),
@@ -61,6 +78,10 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         "file", "ours", "LLVM", "speed-up", "ours", "LLVM"
     );
     for entry in &entries {
+        if let Err(error) = compilers[1].compile(&entry.job, Product::OptimizedCode) {
+            println!("{:48} not compared: {error:#}", entry.name);
+            continue;
+        }
         let mut times = |product| {
             let [ours, llvm] = compilers
                 .each_mut()
@@ -81,6 +102,7 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         all_megabytes += megabytes;
         reading_times = [reading_times[0] + reading[0], reading_times[1] + reading[1]];
     }
+    ensure!(!speedups.is_empty(), "LLVM compiled nothing");
     let [our_rate, llvm_rate] = reading_times.map(|seconds| all_megabytes / seconds);
     let (mean, least) = (
         geometric_mean(speedups.iter().copied()),
@@ -89,7 +111,7 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
     println!("reading text: {our_rate:.0} MB/s, and LLVM {llvm_rate:.0} MB/s");
     println!(
         "compiling {} files: {mean:.1}x as fast as LLVM (geometric mean), least {least:.1}x",
-        entries.len()
+        speedups.len()
     );
     Ok(mean >= arguments.at_least)
 }

@@ -24,7 +24,7 @@ pub struct Arguments {
     /// Also runs the real kernels of this folder, beside LLVM's code for them
     #[arg(long)]
     pub corpus: Option<PathBuf>,
-    /// The corpus's bitcode libraries [default: `libraries` beside the corpus]
+    /// The corpus's bitcode libraries [default: `libraries` in the corpus, or beside it]
     #[arg(long)]
     pub libraries: Option<PathBuf>,
     /// Also calls each function of the `.ll` files in this folder, such as another compiler's tests

@@ -4,7 +4,7 @@ use crate::compiler::Job;
 use crate::target::Target;
 use anyhow::{Context, Result};
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 pub struct Entry {
     pub name: String,
@@ -36,10 +36,14 @@ pub fn rows(folder: &Path) -> Result<Vec<Row>> {
     Ok(lines.map(row).collect())
 }
 
-/// The files for a target. Libraries are in `libraries`, or else in a folder of that name beside the
-/// corpus.
+/// The files for a target. Libraries are in `libraries`, or else in a folder of that name in the
+/// corpus or beside it.
 pub fn read(folder: &Path, libraries: Option<&Path>, target: Target) -> Result<Vec<Entry>> {
-    let libraries: PathBuf = libraries.map_or_else(|| folder.join("../libraries"), Path::to_owned);
+    let libraries = match libraries {
+        Some(given) => given.to_owned(),
+        None if folder.join("libraries").is_dir() => folder.join("libraries"),
+        None => folder.join("../libraries"),
+    };
     let read = |path: &str| read_file(folder, path);
     let mut entries = Vec::new();
     for row in rows(folder)? {

@@ -200,3 +200,34 @@ pub fn flatten_address(build: &mut impl Build, gep: Value) -> Option<Value> {
     }
     Some(build.ptr_offset(pointer, offset.constant))
 }
+
+/// The address steps from a `byval` parameter, if all that they lead to is plain loads.
+pub fn steps_to_loads(
+    module: &Module,
+    body: &Body,
+    parameter: Value,
+    may_index: bool,
+) -> Option<Vec<Value>> {
+    let mut derived = vec![false; body.value_count()];
+    derived[parameter.index()] = true;
+    let mut steps = Vec::new();
+    let is_derived = |derived: &[bool], value: &Value| derived.get(value.index()) == Some(&true);
+    for value in body.instructions() {
+        if let Some((base, offset)) = address_step(module, body, value)
+            && is_derived(&derived, &base)
+            && (may_index || offset.is_some())
+        {
+            derived[value.index()] = true;
+            steps.push(value);
+        }
+    }
+    let only_reads = |value: Value| {
+        derived[value.index()]
+            || body[value].op == Op::Load && body[value].is_plain_access()
+            || !body
+                .operands(value)
+                .iter()
+                .any(|operand| is_derived(&derived, operand))
+    };
+    body.instructions().all(only_reads).then_some(steps)
+}

@@ -5,7 +5,7 @@
 //! becomes one of [`CALL`], with the callee, the result's variable and those of the arguments.
 
 use crate::signature::{Declared, Signature};
-use ferrocast_analysis::address_step;
+use ferrocast_analysis::steps_to_loads;
 use ferrocast_ir::{
     AttributeKind, AttributeList, Body, Build, Cfg, ConstKind, Diagnostic, Flags, GlobalId, Inst,
     Intrinsic, Module, Op, Outcome, Rewriter, Slot, Type, Value, align_at,
@@ -82,37 +82,6 @@ fn copy(b: &mut Rewriter, to: Value, from: Value, size: u64, align: u64) {
         b.store(value, to, length);
         offset += length;
     }
-}
-
-/// The address steps from a `byval` parameter, if all that they lead to is plain loads.
-fn steps_to_loads(
-    module: &Module,
-    body: &Body,
-    parameter: Value,
-    may_index: bool,
-) -> Option<Vec<Value>> {
-    let mut derived = vec![false; body.value_count()];
-    derived[parameter.index()] = true;
-    let mut steps = Vec::new();
-    let is_derived = |derived: &[bool], value: &Value| derived.get(value.index()) == Some(&true);
-    for value in body.instructions() {
-        if let Some((base, offset)) = address_step(module, body, value)
-            && is_derived(&derived, &base)
-            && (may_index || offset.is_some())
-        {
-            derived[value.index()] = true;
-            steps.push(value);
-        }
-    }
-    let only_reads = |value: Value| {
-        derived[value.index()]
-            || body[value].op == Op::Load && body[value].is_plain_access()
-            || !body
-                .operands(value)
-                .iter()
-                .any(|operand| is_derived(&derived, operand))
-    };
-    body.instructions().all(only_reads).then_some(steps)
 }
 
 /// Each search for loads sweeps the function, so only this many parameters get one.

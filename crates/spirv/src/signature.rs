@@ -7,7 +7,7 @@ use ferrocast_ir::{AttributeKind, GlobalId, Linkage, Slot, Type};
 use spirv::{Decoration, FunctionControl, FunctionParameterAttribute, LinkageType, Op};
 use std::rc::Rc;
 
-const MOST_PARAMETERS: usize = 255;
+pub const MOST_PARAMETERS: usize = 255;
 
 pub struct Signature {
     pub function: Id,

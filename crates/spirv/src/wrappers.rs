@@ -1,9 +1,12 @@
 //! Gives a kernel a separate entry point where it cannot be one itself.
 //!
 //! An entry point cannot be called, and takes only numbers, vectors, pointers and handles. Anything
-//! else is passed in memory, with the bytes that the IR gives it there.
+//! else is passed in memory, with the bytes that the IR gives it there. Nor may it write
+//! to such a parameter, because Intel's CPU runtime can hand all work-items the same copy.
 
 use crate::layout::{Layouts, is_vector};
+use crate::signature::MOST_PARAMETERS;
+use ferrocast_analysis::steps_to_loads;
 use ferrocast_ir::{
     Attachments, Attribute, AttributeKind, AttributeSet, Body, Build, Convention, Function, Global,
     GlobalId, GlobalKind, Inst, Linkage, Module, Op, Rewriter, Slot, Symbol, Type, Value,
@@ -13,6 +16,16 @@ fn is_passed_in_memory(module: &Module, layouts: &Layouts, ty: Type) -> bool {
     !layouts.is_accessible(module, ty)
         || module.types.is_aggregate(ty)
         || module.types.is_vector(ty) && !is_vector(module, ty)
+}
+
+fn may_write_parameter(module: &Module, kernel: GlobalId) -> bool {
+    let body = module[kernel].body().expect("a defined function");
+    let is_by_value = |parameter: &Value| {
+        let slot = Slot::Param(parameter.index());
+        (module.attributes).has(module[kernel].attributes, slot, AttributeKind::ByVal)
+    };
+    (body.parameters().take(MOST_PARAMETERS).filter(is_by_value))
+        .any(|parameter| steps_to_loads(module, body, parameter, true).is_none())
 }
 
 pub fn wrap_kernels(module: &mut Module, layouts: &Layouts) {
@@ -38,6 +51,7 @@ pub fn wrap_kernels(module: &mut Module, layouts: &Layouts) {
         let mut parameters = module.types.parts(module[id].value_type).skip(1);
         let is_unfit = module[id].is_kernel()
             && (is_called[id.index()]
+                || may_write_parameter(module, id)
                 || parameters.any(|ty| is_passed_in_memory(module, layouts, ty)));
         drop(parameters);
         if is_unfit {

@@ -67,7 +67,7 @@ impl Writer<'_, '_> {
         arguments: &[Value],
     ) -> Option<Id> {
         let &[value] = arguments else { return None };
-        let (from, id) = (self.type_of(value), self.id(value));
+        let (from, mut id) = (self.type_of(value), self.id(value));
         (self.has_numbers(from) && self.has_numbers(to) && self.lanes(from) == self.lanes(to))
             .then_some(())?;
         let narrows = self.module.bit_size(to) < self.module.bit_size(from);
@@ -111,6 +111,15 @@ impl Writer<'_, '_> {
             ),
             (true, true) => (Op::FConvert, false, narrows),
         };
+        if op == Op::ConvertFToU
+            && how.saturates
+            && self.module.bit_size(self.module.types.scalar(to)) >= 32
+        {
+            // Intel's CPU runtime does not turn a NaN into zero here.
+            let (bools, zero) = (self.shaped(from, Type::I1), self.unit.splat(from, 0));
+            let is_positive = self.emit(Op::FOrdGreaterThan, bools, &[id, zero]);
+            id = self.make(Op::Select, from, &[is_positive, id, zero]);
+        }
         let result = self.make(op, to, &[id]);
         if saturates && how.saturates {
             self.unit

@@ -4,9 +4,9 @@ use super::{Slot, Writer};
 use crate::unit::Unit;
 use crate::words::{Id, Operands};
 use ferrocast_analysis::{alloca_size, cast_source};
-use ferrocast_ir::{Body, Cfg, Diagnostic, Flags, Inst, Op, Type, TypeKind, Value};
+use ferrocast_ir::{Body, Cfg, Diagnostic, Flags, Inst, Intrinsic, Op, Type, TypeKind, Value};
 use ferrocast_target::spirv::{FUNCTION, GENERIC};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{Op as Spv, StorageClass};
 
 const MOST_VARIABLES: usize = 524_287;
@@ -169,7 +169,7 @@ impl Writer<'_, '_> {
     /// Declares the allocas, which SPIR-V wants at the start of the function.
     pub(super) fn variables(&mut self, cfg: &Cfg) -> Result<(), Diagnostic> {
         // A block in a cycle lies between the ends of some back edge.
-        let (mut cycle_end, mut count) = (None, 0);
+        let (mut cycle_end, mut allocas, mut marked) = (None, Vec::new(), FxHashSet::default());
         for &block in &cfg.order {
             let position = cfg.position(block);
             cycle_end = cycle_end.max(
@@ -179,12 +179,27 @@ impl Writer<'_, '_> {
             );
             for &value in &self.body[block].insts {
                 if self.body[value].op == Op::Alloca {
-                    count += 1;
+                    allocas.push(value);
                     self.unit
-                        .limit("variables in a function", count, MOST_VARIABLES);
+                        .limit("variables in a function", allocas.len(), MOST_VARIABLES);
                     self.variable(value, cycle_end >= Some(position));
                     self.unit.check(self.body[value].origin)?;
+                } else if self.module.intrinsic_of(self.body, value)
+                    == Some(Intrinsic::LifetimeStart)
+                {
+                    marked.extend(self.module.arguments(self.body, value).first().copied());
                 }
+            }
+        }
+        // Without a start, the vectorizer of Intel's CPU runtime loses the filling of an array.
+        for alloca in allocas {
+            let is_scalar = !self
+                .module
+                .types
+                .is_aggregate(self.body[alloca].element_type())
+                && self.module.as_int(self.body.operand(alloca, 0)) == Some(1);
+            if !is_scalar && !marked.contains(&alloca) {
+                self.perform(Spv::LifetimeStart, &[self.slots[alloca.index()].id, 0]);
             }
         }
         Ok(())

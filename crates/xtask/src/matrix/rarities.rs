@@ -162,6 +162,14 @@ fn frames(probes: &mut Vec<Probe>) {
             .restrict(1, Domain::Below(9)),
     );
 
+    let code = "%array# = alloca [8 x i32], align 16
+        call void @llvm.memset.p0.i32(ptr align 16 %array#, i8 19, i32 32, i1 false)
+        %element# = getelementptr i32, ptr %array#, i32 $a
+        %r# = load i32, ptr %element#";
+    probes.push(
+        Probe::new("filled array", &[I32], &[I32], code.to_owned()).restrict(0, Domain::Below(8)),
+    );
+
     let record = "{ i8, [5 x i32], double }";
     for (name, write) in [("read", ""), ("written", "store i32 $b, ptr %member#")] {
         let code = format!(

@@ -26,6 +26,8 @@ const CANDIDATES: usize = 6;
 const KEPT: usize = 2;
 /// How many times LLVM's instructions our code may run before it counts as hanging.
 const STEP_ALLOWANCE: u64 = 100;
+/// LLVM's unoptimized code gets this many times more again.
+const UNOPTIMIZED_ALLOWANCE: u64 = 10;
 const MOST_INTERPRETED: u64 = 80_000_000;
 const TIMED_LAUNCHES: u32 = 20;
 
@@ -323,12 +325,12 @@ impl Build {
         let plain = Code::load(self.whole.target(), plain).ok()?;
         let reference = self.llvm.emulate(&launch.workload).ok()?;
         let patient = Workload {
-            most_steps: launch.workload.most_steps * STEP_ALLOWANCE,
+            most_steps: launch.workload.most_steps * UNOPTIMIZED_ALLOWANCE,
             ..launch.workload.clone()
         };
         match plain.emulate_despite_hazards(&patient) {
             Ok(run) => self.compare(launch, &reference, &run).err(),
-            Err(error) => (error.kind == ErrorKind::Fault).then(|| plain.locate(&error)),
+            Err(error) => (error.kind != ErrorKind::Unreadable).then(|| plain.locate(&error)),
         }
     }
 

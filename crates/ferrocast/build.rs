@@ -8,6 +8,9 @@ use std::{env, fs, io};
 /// The shared libraries that Rust's standard library asks for, and the archives that replace them.
 const SHARED: [&str; 7] = ["c", "m", "dl", "rt", "util", "pthread", "gcc_s"];
 const ARCHIVES: &str = "GROUP(-l:libc.a -l:libm.a -l:libgcc_eh.a -l:libgcc.a)";
+/// A file written through a mapping stays in Linux's page cache as single pages, which are slow to
+/// map at every start. Despite its name, this makes LLD 22 fill a buffer and write it at once.
+const PLAIN_WRITES: &str = "-Wl,--mmap-output-file";
 
 /// Some distributions ship the C library's archive in a package of its own.
 fn has_static_libc() -> bool {
@@ -16,15 +19,31 @@ fn has_static_libc() -> bool {
     found.is_ok_and(|found| Path::new(String::from_utf8_lossy(&found.stdout).trim()).is_absolute())
 }
 
+/// Whether the linker that `rustc` runs knows an argument.
+fn linker_takes(argument: &str, folder: &Path) -> io::Result<bool> {
+    fs::write(folder.join("probe.rs"), "fn main() {}")?;
+    let flags = env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
+    let mut rustc = Command::new(env::var_os("RUSTC").expect("Cargo sets it"));
+    rustc.current_dir(folder).arg("probe.rs");
+    rustc.args(["--target", &env::var("TARGET").expect("Cargo sets it")]);
+    rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    rustc.args(flags.split_terminator('\x1f'));
+    rustc.arg(format!("-Clink-arg={argument}"));
+    Ok(rustc.output()?.status.success())
+}
+
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=build.rs");
     if !env::var("TARGET").is_ok_and(|target| target.ends_with("-linux-gnu")) {
         return Ok(());
     }
     println!("cargo::rustc-link-arg-bins=-no-pie");
+    let folder = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets it"));
+    if linker_takes(PLAIN_WRITES, &folder)? {
+        println!("cargo::rustc-link-arg-bins={PLAIN_WRITES}");
+    }
     // `crt-static` would apply to the whole workspace, whose macros and checks load libraries.
     if has_static_libc() {
-        let folder = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets it"));
         for name in SHARED {
             fs::write(folder.join(format!("lib{name}.so")), ARCHIVES)?;
         }

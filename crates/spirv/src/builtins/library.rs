@@ -131,7 +131,10 @@ impl Writer<'_, '_> {
                 _ => self.is_of_class(letter, own).then(|| self.id(argument))?,
             });
         }
-        Some(self.library(op, ty, &operands))
+        Some(match op {
+            OpenclStd100Op::fmod => self.remainder(ty, operands[0], operands[1]),
+            _ => self.library(op, ty, &operands),
+        })
     }
 
     fn print(&mut self, ty: Type, arguments: &[Value]) -> Option<Id> {

@@ -281,7 +281,7 @@ impl Writer<'_, '_> {
         };
         let op = match inst.op {
             // Only the library's remainder has to be exact.
-            Op::FRem => return self.library(OpenclStd100Op::fmod, ty, &sides),
+            Op::FRem => return self.remainder(ty, sides[0], sides[1]),
             Op::And if lane == Type::I1 => Spv::LogicalAnd,
             Op::Or if lane == Type::I1 => Spv::LogicalOr,
             Op::Xor if lane == Type::I1 => Spv::LogicalNotEqual,
@@ -292,6 +292,16 @@ impl Writer<'_, '_> {
             self.promise(id, inst, is_integer(lane));
         }
         id
+    }
+
+    /// For a multiple of a subnormal divisor, Intel's CPU runtime can give the divisor, not zero.
+    pub fn remainder(&mut self, ty: Type, dividend: Id, divisor: Id) -> Id {
+        let rest = self.library(OpenclStd100Op::fmod, ty, &[dividend, divisor]);
+        let sizes = [rest, divisor].map(|id| self.library(OpenclStd100Op::fabs, ty, &[id]));
+        let (bools, zero) = (self.shaped(ty, Type::I1), self.unit.splat(ty, 0));
+        let is_whole = self.emit(Spv::FOrdEqual, bools, &sizes);
+        let zero = self.library(OpenclStd100Op::copysign, ty, &[zero, dividend]);
+        self.make(Spv::Select, ty, &[is_whole, zero, rest])
     }
 
     fn promise(&mut self, id: Id, inst: &Inst, is_whole_integer: bool) {

@@ -13,6 +13,22 @@ pub fn add(probes: &mut Vec<Probe>) {
     initializers(probes);
     frames(probes);
     old_forms(probes);
+    subnormal_remainders(probes);
+}
+
+fn subnormal_remainders(probes: &mut Vec<Probe>) {
+    for (float, bits, shift) in [("float", I32, 9), ("double", I64, 12)] {
+        let code = format!(
+            "%small# = lshr {bits} $a, {shift}
+            %odd# = or {bits} %small#, 1
+            %divisor# = bitcast {bits} %odd# to {float}
+            %dividend# = fneg {float} %divisor#
+            %rest# = frem {float} %dividend#, %divisor#
+            %r# = bitcast {float} %rest# to {bits}"
+        );
+        let name = format!("subnormal remainder {float}");
+        probes.push(Probe::new(&name, &[bits], &[bits], code));
+    }
 }
 
 fn wide_integers(probes: &mut Vec<Probe>) {

@@ -1,5 +1,5 @@
-//! Links the command statically at a fixed address. The dynamic loader would otherwise take a
-//! quarter of a small compilation.
+//! Links the command to start quickly: statically, at a fixed address, and fit for huge pages. The
+//! dynamic loader would otherwise take a quarter of a small compilation.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -41,6 +41,8 @@ fn main() -> io::Result<()> {
     let folder = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets it"));
     if linker_takes(PLAIN_WRITES, &folder)? {
         println!("cargo::rustc-link-arg-bins={PLAIN_WRITES}");
+        // Addresses then match file offsets within a huge page, so one fault can map it whole.
+        println!("cargo::rustc-link-arg-bins=-Wl,-z,max-page-size=0x200000");
     }
     // `crt-static` would apply to the whole workspace, whose macros and checks load libraries.
     if has_static_libc() {

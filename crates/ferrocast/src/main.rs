@@ -14,6 +14,16 @@ static HEAP: heap::Heap = heap::Heap;
 #[allow(unsafe_code)]
 #[unsafe(no_mangle)]
 extern "C" fn main() -> std::ffi::c_int {
+    // The linker defines these.
+    unsafe extern "C" {
+        static __executable_start: u8;
+        static etext: u8;
+    }
+    // Code that is not yet cached is then read in large pieces, which later runs map faster.
+    let (start, end) = (&raw const __executable_start, &raw const etext);
+    let length = end.addr() - start.addr();
+    // SAFETY: the advice changes no contents, and may be refused.
+    unsafe { libc::madvise(start.cast_mut().cast(), length, libc::MADV_HUGEPAGE) };
     // SAFETY: no handler is installed. A closed pipe is then an error of `write`, as usual in Rust.
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
     ferrocast::cli::main(std::env::args_os().collect()).into()

@@ -374,7 +374,7 @@ pub fn sees_waves(module: &Module) -> bool {
 }
 
 /// What each global of a module is.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Builtins(Vec<Option<Builtin>>);
 
 impl Builtins {

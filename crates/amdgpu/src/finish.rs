@@ -164,7 +164,7 @@ impl Writer<'_> {
 
 pub fn finish(
     module: &Module,
-    unit: &mut Unit,
+    unit: &Unit,
     (id, settings): (GlobalId, &Settings),
     selected: &Selected,
     registers: &Registers,

@@ -23,9 +23,11 @@ mod unit;
 pub use ferrocast_gcn::Chip;
 
 use ferrocast_analysis::Knowledge;
-use ferrocast_hsaco::{Definition, Function, Item, Role};
+use ferrocast_hsaco::{Definition, Function, Item, Resources, Role};
 use ferrocast_ir::{Diagnostic, GlobalId, Module, Origin};
 use ferrocast_target::{Form, Usage};
+use builtins::Builtins;
+use ferrocast_parallel::{Batch, Threads};
 use settings::Settings;
 use unit::Unit;
 
@@ -33,6 +35,9 @@ use unit::Unit;
 const STAGES: [&str; 4] = ["select", "tidy", "schedule", "allocate"];
 
 type Result<T> = std::result::Result<T, Diagnostic>;
+
+/// What is learnt about the globals of a module, to which compiling adds some.
+type Caches = (Knowledge, Builtins);
 
 fn refusal(message: impl ToString) -> Diagnostic {
     Diagnostic::new(Origin::UNKNOWN, message.to_string())
@@ -57,15 +62,15 @@ pub fn chip(module: &Module, cpu: &str, features: &str, is_asked: bool) -> Resul
 /// Takes a function through the stages up to `last`.
 fn translate(
     module: &mut Module,
-    unit: &mut Unit,
-    knowledge: &Knowledge,
+    unit: &Unit,
+    (knowledge, builtins): &mut Caches,
     (id, settings): (GlobalId, &Settings),
     last: usize,
 ) -> Result<(select::Selected, allocate::Registers)> {
     let mut body = module.take_body(id).expect("a defined function");
     machine::legalize(module, &mut body, knowledge, &unit.chip)?;
-    let flow = flow::plan(module, &mut body, id, &mut unit.builtins, knowledge)?;
-    let mut selected = select::select(module, &body, (id, settings), &flow, unit)?;
+    let flow = flow::plan(module, &mut body, id, builtins, knowledge)?;
+    let mut selected = select::select(module, &body, (id, settings), &flow, unit, builtins)?;
     let mut registers = allocate::Registers::default();
     if last >= 1 {
         tidy::tidy(&mut selected.code, &unit.chip);
@@ -80,7 +85,7 @@ fn translate(
     Ok((selected, registers))
 }
 
-fn machine_ir(mut module: Module, mut unit: Unit, stage: Option<&str>) -> Result<Vec<u8>> {
+fn machine_ir(mut module: Module, unit: &Unit, mut caches: Caches, stage: Option<&str>) -> Result<Vec<u8>> {
     let stage = stage.unwrap_or(STAGES[1]);
     let Some(last) = STAGES.iter().position(|&name| name == stage) else {
         let known = STAGES.join(", ");
@@ -88,10 +93,10 @@ fn machine_ir(mut module: Module, mut unit: Unit, stage: Option<&str>) -> Result
             "there is no stage `{stage}`; the stages are {known}"
         )));
     };
-    let (knowledge, mut text) = (Knowledge::new(&module), String::new());
+    let mut text = String::new();
     for id in module.defined_functions() {
-        let settings = Settings::new(&module, id, &unit)?;
-        let (selected, _) = translate(&mut module, &mut unit, &knowledge, (id, &settings), last)?;
+        let settings = Settings::new(&module, id, unit)?;
+        let (selected, _) = translate(&mut module, unit, &mut caches, (id, &settings), last)?;
         text += &format!("function {:?}\n", module.symbols.text(module[id].name));
         ferrocast_mir::print(
             &selected.code.function,
@@ -103,46 +108,53 @@ fn machine_ir(mut module: Module, mut unit: Unit, stage: Option<&str>) -> Result
     Ok(text.into_bytes())
 }
 
+fn usage(module: &Module, id: GlobalId, function: &Function, resources: &Resources) -> Usage {
+    let is_code = |item: &&Item| !matches!(item, Item::Label(_) | Item::Location { .. });
+    Usage {
+        function: module.symbols.text(module[id].name).into(),
+        instructions: function.code.iter().filter(is_code).count(),
+        registers: resources.vgprs + resources.agprs,
+        predicates: 0,
+        stack_bytes: resources.scratch_size.into(),
+    }
+}
+
 /// Compiles a verified module, using up its function bodies.
 pub fn generate(
     mut module: Module,
     chip: Chip,
     form: Form,
     checks_registers: bool,
+    threads: Threads,
     mut usages: Option<&mut Vec<Usage>>,
 ) -> Result<Vec<u8>> {
-    let mut unit = Unit::new(&mut module, chip)?;
+    let mut caches = (Knowledge::new(&module), Builtins::default());
+    let mut unit = Unit::new(&mut module, chip, &mut caches.1)?;
     unit.checks_registers = checks_registers;
     if let Form::MachineIr(stage) = form {
-        return machine_ir(module, unit, stage);
+        return machine_ir(module, &unit, caches, stage);
     }
-    let (knowledge, mut finished) = (Knowledge::new(&module), Vec::new());
-    for id in module.defined_functions() {
-        let settings = Settings::new(&module, id, &unit)?;
-        let (selected, registers) = translate(
-            &mut module,
-            &mut unit,
-            &knowledge,
-            (id, &settings),
-            STAGES.len(),
-        )?;
-        let (code, resources) =
-            finish::finish(&module, &mut unit, (id, &settings), &selected, &registers)?;
+    let functions = module.defined_functions();
+    let compile = |module: &mut Module, caches: &mut Caches, at: usize| {
+        let settings = Settings::new(module, functions[at], &unit)?;
+        let subject = (functions[at], &settings);
+        let (selected, registers) = translate(module, &unit, caches, subject, STAGES.len())?;
+        let (code, resources) = finish::finish(module, &unit, subject, &selected, &registers)?;
+        let is_callable = settings.kind == settings::Kind::Callable;
+        Ok((Function { role: selected.role, code }, is_callable, resources))
+    };
+    let (mut definitions, mut finished) = (Vec::new(), Vec::new());
+    let batch = Batch::using_up(&module, &functions, threads);
+    batch.run(&mut module, &mut caches, compile, |module, at, (function, is_callable, resources), _| {
         if let Some(usages) = &mut usages {
-            let is_code = |item: &&Item| !matches!(item, Item::Label(_) | Item::Location { .. });
-            usages.push(Usage {
-                function: module.symbols.text(module[id].name).into(),
-                instructions: code.iter().filter(is_code).count(),
-                registers: resources.vgprs + resources.agprs,
-                predicates: 0,
-                stack_bytes: resources.scratch_size.into(),
-            });
+            usages.push(usage(module, functions[at], &function, &resources));
         }
-        unit.symbols[id.index()].definition = Definition::Function(Function {
-            role: selected.role,
-            code,
-        });
-        finished.push((id, settings.kind == settings::Kind::Callable, resources));
+        definitions.push(function);
+        finished.push((functions[at], is_callable, resources));
+        Ok(())
+    })?;
+    for (id, function) in functions.iter().zip(definitions) {
+        unit.symbols[id.index()].definition = Definition::Function(function);
     }
     for (id, resources) in resources::with_callees(&unit, &finished) {
         if let Definition::Function(function) = &mut unit.symbols[id.index()].definition {

@@ -27,6 +27,7 @@ use crate::code::Code;
 use crate::flow::Flow;
 use crate::settings::Settings;
 use crate::unit::Unit;
+use crate::builtins::Builtins;
 use ferrocast_analysis::Facts;
 use ferrocast_hsaco::Role;
 use ferrocast_ir::{Body, Diagnostic, GlobalId, Inst, Intrinsic, Module, Op, TypeKind, Value};
@@ -62,6 +63,7 @@ struct Selector<'a> {
     id: GlobalId,
     settings: &'a Settings,
     unit: &'a Unit,
+    builtins: &'a Builtins,
     flow: &'a Flow,
     spans: Vec<Span>,
     store: Vec<Word>,
@@ -174,6 +176,7 @@ pub fn select(
     (id, settings): (GlobalId, &Settings),
     flow: &Flow,
     unit: &Unit,
+    builtins: &Builtins,
 ) -> crate::Result<Selected> {
     let count = body.value_count();
     let mut b = Builder::new(&unit.chip);
@@ -188,6 +191,7 @@ pub fn select(
         id,
         settings,
         unit,
+ builtins,
         flow,
         spans: vec![Span::default(); count],
         store: Vec::with_capacity(count),

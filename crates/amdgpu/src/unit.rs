@@ -7,19 +7,17 @@ use crate::{Result, refusal, symbols};
 use ferrocast_gcn::Chip;
 use ferrocast_hsaco::{Item, SourceFile, Symbol, System};
 use ferrocast_ir::{Meta, Module};
-use rustc_hash::FxHashMap;
+use ferrocast_analysis::SourceFiles;
 
 pub struct Unit {
     pub chip: Chip,
     pub system: System,
-    pub builtins: Builtins,
     pub survey: Survey,
     pub lds: Layout,
     pub checks_registers: bool,
     /// One for each global, by its number.
     pub symbols: Vec<Symbol>,
-    files: Vec<SourceFile>,
-    file_numbers: FxHashMap<Meta, u32>,
+    files: SourceFiles,
 }
 
 fn system(module: &Module) -> Result<System> {
@@ -45,7 +43,7 @@ fn system(module: &Module) -> Result<System> {
 }
 
 impl Unit {
-    pub fn new(module: &mut Module, chip: Chip) -> Result<Self> {
+    pub fn new(module: &mut Module, chip: Chip, builtins: &mut Builtins) -> Result<Self> {
         let pointers = [0, 1, 3, 4, 5].map(|space| module.layout.pointer(space).bits);
         if module.layout.big_endian || pointers != [64, 64, 32, 64, 32] {
             return Err(refusal(format!(
@@ -62,38 +60,23 @@ impl Unit {
         if module.assembly != ferrocast_ir::Symbol::EMPTY {
             return Err(refusal("`module asm` is not supported on AMDGPU"));
         }
-        let mut builtins = Builtins::default();
         builtins.refresh(module);
-        let survey = Survey::new(module, &builtins);
+        let survey = Survey::new(module, builtins);
         Ok(Self {
             chip,
             system: system(module)?,
-            builtins,
             lds: Layout::new(module, &survey, &chip)?,
             survey,
             symbols: symbols::describe(module)?,
             checks_registers: false,
-            files: Vec::new(),
-            file_numbers: FxHashMap::default(),
+files: SourceFiles::of(module),
         })
     }
 
-    pub fn location(&mut self, module: &Module, location: Meta) -> Option<Item> {
+    pub fn location(&self, module: &Module, location: Meta) -> Option<Item> {
         let at = module.metadata.as_location(location)?;
-        let name = module.metadata.file_name(at.scope)?;
-        let file = *self
-            .file_numbers
-            .entry(module.metadata.file_of(at.scope))
-            .or_insert_with(|| {
-                let directory = module.metadata.directory(at.scope).unwrap_or_default();
-                self.files.push(SourceFile {
-                    directory: module.symbols.text(directory).into(),
-                    name: module.symbols.text(name).into(),
-                });
-                self.files.len() as u32 - 1
-            });
         Some(Item::Location {
-            file,
+ file: self.files.number(at.scope)?,
             line: at.line,
             column: at.column,
         })
@@ -106,11 +89,15 @@ impl Unit {
                 .as_string(*module.metadata.as_tuple(node)?.first()?)?;
             Some(module.symbols.text(text).into())
         };
+        let file = |&(directory, name): &(_, _)| SourceFile {
+            directory: module.symbols.text(directory).into(),
+            name: module.symbols.text(name).into(),
+        };
         ferrocast_hsaco::Module {
             chip: self.chip,
             system: self.system,
             symbols: self.symbols,
-            files: self.files,
+            files: self.files.paths.iter().map(file).collect(),
             printf_formats: module
                 .metadata
                 .named("llvm.printf.fmts")

@@ -90,6 +90,7 @@ struct Callee {
 }
 
 /// What is known about the target and about each function of a module.
+#[derive(Clone)]
 pub struct Knowledge {
     pub arch: Arch,
     /// For functions that name none of their own.

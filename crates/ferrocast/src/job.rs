@@ -2,7 +2,7 @@
 
 use crate::input::Inputs;
 use crate::{Diagnostic, Options, Source, output};
-use ferrocast_opt::{Observer, Pipeline};
+use ferrocast_opt::{Observer, Pipeline, Setting};
 use ferrocast_target::Arch;
 
 pub fn run(
@@ -30,7 +30,8 @@ pub fn run(
         }
         let [cpu, features] =
             [&options.cpu, &options.features].map(|text| text.as_deref().unwrap_or_default());
-        pipeline.run_for(&mut module, cpu, features, observer)?;
+        let threads = options.threads();
+ pipeline.run_for(&mut module, Setting { cpu, features, threads }, observer)?;
         observer.began("code generation");
         output::write(module, options, observer.usages()).inspect(|_| observer.finished("write"))
     };

@@ -1,6 +1,7 @@
 //! What a caller can choose.
 
 use crate::Source;
+use ferrocast_parallel::Threads;
 use ferrocast_target::Form;
 
 /// How hard to optimize.
@@ -72,6 +73,9 @@ pub struct Options<'a> {
     pub flush_to_zero: bool,
     /// Whether the sources' line information is kept, as it is by default.
     pub line_info: bool,
+    /// The most threads that work on the functions of a large module: 1 by default, and 0 for one
+    /// per core. The output does not depend on it.
+    pub threads: usize,
     /// Whether a separate checker follows the register allocator.
     pub(crate) checks_registers: bool,
     /// The stage of the back end after which machine IR is written.
@@ -92,6 +96,7 @@ impl Default for Options<'_> {
             contract: false,
             flush_to_zero: false,
             line_info: true,
+            threads: 1,
             checks_registers: false,
             stop_after: None,
         }
@@ -99,6 +104,13 @@ impl Default for Options<'_> {
 }
 
 impl Options<'_> {
+    pub(crate) fn threads(&self) -> Threads {
+        match self.threads {
+            0 => Threads::OnePerCore,
+            limit => Threads::AtMost(limit),
+        }
+    }
+
     /// What to ask of a back end, unless the output is LLVM IR.
     pub(crate) fn form(&self) -> Option<Form<'_>> {
         Some(match self.emit {

@@ -69,7 +69,7 @@ fn generate(
         Arch::Nvptx => match form {
             Form::Assembly => {
                 let chip = nvidia_chip(&module, options)?.expect("the triple is NVIDIA's");
-                ferrocast_ptx::generate(module, chip, usages)
+                ferrocast_ptx::generate(module, chip, options.threads(), usages)
             }
             Form::MachineIr(_) => Err(refusal(
                 "there is no machine IR: PTX is written straight from the IR",
@@ -84,7 +84,8 @@ fn generate(
                 chip,
                 form,
                 options.checks_registers || cfg!(debug_assertions),
-                usages,
+ options.threads(),
+ usages,
             )
         }
         Arch::X86_64 => {
@@ -92,6 +93,7 @@ fn generate(
                 cpu: options.cpu.as_deref(),
                 features: options.features.as_deref(),
                 verifies: options.checks_registers || cfg!(debug_assertions),
+ threads: options.threads(),
             };
             ferrocast_x86::generate(module, &settings, form, usages)
         }

@@ -47,6 +47,37 @@ impl IndexMut<GlobalId> for Module {
 }
 
 impl Module {
+    /// A copy in which every body is empty.
+    pub fn without_code(&self) -> Self {
+        let emptied = |global: &Global| match &global.kind {
+            GlobalKind::Function(function) => Global {
+                kind: GlobalKind::Function(Function {
+                    body: function.body.as_ref().map(|_| Box::default()),
+                    ..*function
+                }),
+                ..*global
+            },
+            _ => global.clone(),
+        };
+        Self {
+            triple: self.triple.clone(),
+            layout: self.layout.clone(),
+            comdats: self.comdats.clone(),
+            symbols: self.symbols.clone(),
+            types: self.types.clone(),
+            constants: self.constants.clone(),
+            indices: self.indices.clone(),
+            attributes: self.attributes.clone(),
+            metadata: self.metadata.clone(),
+            call_sites: self.call_sites.clone(),
+            listing: self.listing.clone(),
+            globals: self.globals.iter().map(emptied).collect(),
+            by_name: self.by_name.clone(),
+            sync_scopes: self.sync_scopes.clone(),
+            ..*self
+        }
+    }
+
     /// The length of a table that is indexed by global.
     pub fn global_count(&self) -> usize {
         self.globals.len()

@@ -12,4 +12,5 @@ mod translate;
 mod whole;
 
 pub use libraries::{link_libraries, needs_libraries};
+pub use translate::{Translations, Translator};
 pub use whole::link;

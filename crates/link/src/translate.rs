@@ -15,6 +15,12 @@ pub struct Translator<'m> {
     pub into: &'m mut Module,
     /// What each source global has become, if anything.
     pub globals: &'m [Option<GlobalId>],
+    known: Translations,
+}
+
+/// What the handles of the source have become so far.
+#[derive(Default)]
+pub struct Translations {
     types: Vec<Option<Type>>,
     constants: Vec<Option<Const>>,
     lists: Vec<Option<AttributeList>>,
@@ -24,24 +30,50 @@ pub struct Translator<'m> {
     namer: Namer,
 }
 
-impl<'m> Translator<'m> {
-    pub fn new(from: &'m Module, into: &'m mut Module, globals: &'m [Option<GlobalId>]) -> Self {
+impl Translations {
+    fn none(from: &Module) -> Self {
         Self {
-            from,
-            into,
-            globals,
             types: vec![None; from.types.count()],
             constants: vec![None; from.constants.count()],
             lists: vec![None; from.attributes.list_count()],
             sites: vec![None; from.call_sites.items().len()],
-            structs: None,
-            namer: Namer::default(),
+            ..Self::default()
         }
+    }
+
+    /// For a source that began as a copy of the destination, and so shares all its handles.
+    pub fn of_copy(from: &Module, into: &Module) -> Self {
+        fn share<T>(table: &mut [Option<T>], count: usize, handle: impl Fn(u32) -> T) {
+            for (at, entry) in (0..).zip(&mut table[..count]) {
+                *entry = Some(handle(at));
+            }
+        }
+        let mut known = Self::none(from);
+        share(&mut known.types, into.types.count(), Type);
+        share(&mut known.constants, into.constants.count(), Const);
+        share(&mut known.lists, into.attributes.list_count(), AttributeList);
+        share(&mut known.sites, into.call_sites.items().len(), u32::from);
+        known
+    }
+}
+
+impl<'m> Translator<'m> {
+    pub fn new(from: &'m Module, into: &'m mut Module, globals: &'m [Option<GlobalId>]) -> Self {
+        Self::resume(from, into, globals, Translations::none(from))
+    }
+
+    pub fn resume(from: &'m Module, into: &'m mut Module, globals: &'m [Option<GlobalId>], known: Translations) -> Self {
+        Self { from, into, globals, known }
+    }
+
+    /// Lets go of the destination.
+    pub fn suspend(self) -> Translations {
+        self.known
     }
 
     /// Makes the named structs in `ty` those of `other`, as far as the two have one shape.
     pub fn unify(&mut self, ty: Type, other: Type) -> bool {
-        if let Some(known) = self.types[ty.index()] {
+        if let Some(known) = self.known.types[ty.index()] {
             return known == other;
         }
         let (parts, other_parts) = (parts(self.from, ty), parts(self.into, other));
@@ -63,18 +95,18 @@ impl<'m> Translator<'m> {
             && parts.len() == other_parts.len()
             && (parts.iter().zip(other_parts)).all(|(&part, other)| self.unify(part, other));
         if is_same {
-            self.types[ty.index()] = Some(other);
+            self.known.types[ty.index()] = Some(other);
         }
         is_same
     }
 
     #[inline]
     pub fn ty(&mut self, ty: Type) -> Type {
-        if let Some(known) = self.types[ty.index()] {
+        if let Some(known) = self.known.types[ty.index()] {
             return known;
         }
         let copy = self.copy_type(ty);
-        *self.types[ty.index()].insert(copy)
+        *self.known.types[ty.index()].insert(copy)
     }
 
     fn copy_type(&mut self, ty: Type) -> Type {
@@ -109,7 +141,7 @@ impl<'m> Translator<'m> {
     fn identified_struct(&mut self, name: Symbol, kind: TypeKind, members: &[Type]) -> Type {
         let mut name = self.symbol(name);
         let types = &mut self.into.types;
-        let structs = self.structs.get_or_insert_with(|| {
+        let structs = self.known.structs.get_or_insert_with(|| {
             let all = (0..types.count() as u32).map(Type);
             all.filter_map(|ty| Some((types.struct_name(ty)?, ty)))
                 .collect()
@@ -122,7 +154,7 @@ impl<'m> Translator<'m> {
             if body(kind) == body(types[namesake]) {
                 return namesake;
             }
-            name = self.namer.variant(&mut self.into.symbols, name);
+            name = self.known.namer.variant(&mut self.into.symbols, name);
         }
         let copy = types.identified_struct(name);
         if let Some((_, packed)) = body(kind) {
@@ -148,7 +180,7 @@ impl<'m> Translator<'m> {
     }
 
     fn call_site(&mut self, number: u32) -> u32 {
-        if let Some(known) = self.sites[number as usize] {
+        if let Some(known) = self.known.sites[number as usize] {
             return known;
         }
         let site = self.from.call_sites[number];
@@ -162,12 +194,12 @@ impl<'m> Translator<'m> {
             bundles: self.into.indices.intern(&bundles),
             ..site
         };
-        *self.sites[number as usize].insert(self.into.call_sites.intern(copy))
+        *self.known.sites[number as usize].insert(self.into.call_sites.intern(copy))
     }
 
     pub fn attributes(&mut self, list: AttributeList) -> AttributeList {
         use ferrocast_ir::Attribute;
-        if let Some(known) = self.lists[list.index()] {
+        if let Some(known) = self.known.lists[list.index()] {
             return known;
         }
         let pool = &self.from.attributes;
@@ -185,7 +217,7 @@ impl<'m> Translator<'m> {
             }
             *set = self.into.attributes.make_set(&items);
         }
-        *self.lists[list.index()].insert(self.into.attributes.make_list(&sets))
+        *self.known.lists[list.index()].insert(self.into.attributes.make_list(&sets))
     }
 
     fn constant_list(&mut self, list: ConstList) -> Option<ConstList> {
@@ -252,10 +284,10 @@ impl MetaSource for Translator<'_> {
     /// `None` if the constant names a global that stays behind.
     #[inline]
     fn constant(&mut self, constant: Const) -> Option<Const> {
-        if self.constants[constant.index()].is_none() {
-            self.constants[constant.index()] = self.copy_constant(constant);
+        if self.known.constants[constant.index()].is_none() {
+            self.known.constants[constant.index()] = self.copy_constant(constant);
         }
-        self.constants[constant.index()]
+        self.known.constants[constant.index()]
     }
 }
 

@@ -1,4 +1,4 @@
-//! Decides which calls to inline, and in which order to visit functions.
+//! Decides which calls to inline.
 
 mod splice;
 
@@ -17,37 +17,6 @@ const STACK_ARGUMENT_FACTOR: usize = 2;
 /// Each link of a chain of single callers copies all that came before. So a chain is cut after this
 /// many, and the pieces are joined in another round.
 const MOST_LINKS: u8 = 8;
-
-/// The functions with bodies, each after those that it calls, but for cycles.
-pub fn callees_first(module: &Module) -> Vec<GlobalId> {
-    let (mut order, mut is_seen) = (Vec::new(), vec![false; module.global_count()]);
-    let mut pending: Vec<(GlobalId, bool)> = module
-        .defined_functions()
-        .into_iter()
-        .rev()
-        .map(|id| (id, false))
-        .collect();
-    while let Some((id, is_finished)) = pending.pop() {
-        if is_finished {
-            order.push(id);
-        } else if let Some(body) = module[id]
-            .body()
-            .filter(|_| !std::mem::replace(&mut is_seen[id.index()], true))
-        {
-            pending.push((id, true));
-            let callees = body
-                .instructions()
-                .filter(|&value| body[value].op.is_call())
-                .filter_map(|call| module.as_global(body.callee(call)));
-            pending.extend(
-                callees
-                    .filter(|callee| !is_seen[callee.index()] && module[*callee].body().is_some())
-                    .map(|callee| (callee, false)),
-            );
-        }
-    }
-    order
-}
 
 /// The driver of a portable target inlines too. So a function that stays in the module anyway is
 /// copied only if it is small, or if that tells where its pointers point.

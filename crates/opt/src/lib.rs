@@ -23,7 +23,8 @@ mod spaces;
 mod sroa;
 mod standard;
 mod threading;
+mod waves;
 
 pub use manager::{Observer, Unobserved};
 pub use passes::pass_names;
-pub use pipeline::{Pipeline, remove_dead_branches};
+pub use pipeline::{Pipeline, Setting, remove_dead_branches};

@@ -3,7 +3,9 @@
 use crate::standard::growth_allowance;
 use ferrocast_analysis::Knowledge;
 use ferrocast_ir::{Block, Body, Cfg, Const, ConstKind, Diagnostic, GlobalId, Module, Op};
+use ferrocast_parallel::{Batch, Threads};
 use ferrocast_target::Usage;
+use std::sync::Arc;
 
 /// Is told of each run of a pass, on one function or on the whole module.
 pub trait Observer {
@@ -68,16 +70,17 @@ impl Function<'_> {
 
 pub struct Manager<'a> {
     pub module: &'a mut Module,
-    pub knowledge: Knowledge,
+    pub knowledge: &'a Knowledge,
+    pub threads: Threads,
     observer: &'a mut dyn Observer,
     /// How many instructions inlining and unrolling may still add.
     pub allowance: usize,
     /// The functions that have the address of a block taken, in order.
-    labelled: Vec<GlobalId>,
+    labelled: Arc<[GlobalId]>,
 }
 
 impl<'a> Manager<'a> {
-    pub fn new(module: &'a mut Module, observer: &'a mut dyn Observer) -> Self {
+    pub fn new(module: &'a mut Module, knowledge: &'a Knowledge, observer: &'a mut dyn Observer) -> Self {
         let owner = |at| match module.constants[Const(at)].kind {
             ConstKind::BlockAddress(id, _) => Some(id),
             _ => None,
@@ -87,9 +90,10 @@ impl<'a> Manager<'a> {
             .collect();
         labelled.sort_unstable();
         Self {
-            knowledge: Knowledge::new(module),
+            knowledge,
+threads: Threads::ONE,
             allowance: growth_allowance(module),
-            labelled,
+            labelled: labelled.into(),
             module,
             observer,
         }
@@ -105,7 +109,7 @@ impl<'a> Manager<'a> {
             module: self.module,
             body: &mut body,
             id,
-            knowledge: &self.knowledge,
+            knowledge: self.knowledge,
             has_labels,
         });
         self.module.put_body(id, body);
@@ -128,6 +132,37 @@ impl<'a> Manager<'a> {
             .map(|()| changed)
     }
 
+    /// Runs passes on functions that do not depend on each other, and gives their results in order.
+    /// The observer is not told of those that run in parallel.
+    pub fn on_each<R: Send>(
+        &mut self,
+        functions: &[GlobalId],
+        passes: impl Fn(&mut Manager, usize) -> Result<R, Diagnostic> + Sync,
+    ) -> Result<Vec<R>, Diagnostic> {
+        let threads = self.threads.for_functions(self.module, functions);
+        if threads < 2 {
+            return (0..functions.len()).map(|at| passes(self, at)).collect();
+        }
+        let batch = Batch { functions, threads, uses_up_bodies: false };
+        let (labelled, mut results) = (self.labelled.clone(), Vec::new());
+        let work = |module: &mut Module, knowledge: &mut Knowledge, at| {
+            let mut manager = Manager {
+                module,
+                knowledge,
+                threads: Threads::ONE,
+                observer: &mut Unobserved,
+                allowance: 0,
+                labelled: labelled.clone(),
+            };
+            passes(&mut manager, at)
+        };
+        batch.run(self.module, &mut self.knowledge.clone(), work, |_, _, result, _| {
+            results.push(result);
+            Ok(())
+        })?;
+        Ok(results)
+    }
+
     pub fn on_module(
         &mut self,
         name: &str,
@@ -136,7 +171,7 @@ impl<'a> Manager<'a> {
         if !self.observer.before(name, self.module, None) {
             return Ok(false);
         }
-        let changed = pass(self.module, &self.knowledge);
+        let changed = pass(self.module, self.knowledge);
         self.observer
             .after(name, self.module, None, changed)
             .map(|()| changed)

@@ -1,6 +1,6 @@
 //! The passes by their names in LLVM.
 
-use crate::inline::callees_first;
+use crate::waves::callees_first;
 use crate::manager::{Function, Manager};
 use crate::sroa::Progress;
 use crate::standard::Outcome;
@@ -88,17 +88,16 @@ fn unroll(manager: &mut Manager) -> Outcome {
 
 fn infer_spaces(manager: &mut Manager) -> Outcome {
     let (order, mut arguments) = spaces::Arguments::callers_first(manager.module);
-    order.into_iter().try_for_each(|id| {
-        manager
-            .on_function(arguments.pass_name(id), id, |f| {
-                spaces::run(f, &mut arguments)
-            })
-            .map(drop)
-    })
+    for id in order.functions {
+        let mut passed = arguments.passed_to(id);
+        manager.on_function(passed.pass_name(), id, |f| spaces::run(f, &mut passed))?;
+        arguments.record(id, passed);
+    }
+    Ok(())
 }
 
 fn infer_attributes(manager: &mut Manager) -> Outcome {
-    let order = callees_first(manager.module);
+    let order = callees_first(manager.module).functions;
     order.into_iter().try_for_each(|id| {
         manager
             .on_function("function-attrs", id, attributes::infer)

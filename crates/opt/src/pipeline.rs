@@ -3,7 +3,17 @@
 use crate::manager::{Manager, Observer, Unobserved};
 use crate::passes::{PASSES, Pass};
 use crate::standard::combine;
+use ferrocast_analysis::Knowledge;
 use ferrocast_ir::{Diagnostic, GlobalId, Module};
+use ferrocast_parallel::Threads;
+
+#[derive(Clone, Copy, Default)]
+pub struct Setting<'a> {
+    /// With the features, what costs are weighed for where a function names no CPU.
+    pub cpu: &'a str,
+    pub features: &'a str,
+    pub threads: Threads,
+}
 
 #[derive(Clone, Copy)]
 enum Step {
@@ -91,19 +101,19 @@ impl Pipeline {
 
     /// Optimizes a verified module.
     pub fn run(&self, module: &mut Module, observer: &mut dyn Observer) -> Result<(), Diagnostic> {
-        self.run_for(module, "", "", observer)
+        self.run_for(module, Setting::default(), observer)
     }
 
-    /// The same, weighing costs for this CPU where a function names none.
     pub fn run_for(
         &self,
         module: &mut Module,
-        cpu: &str,
-        features: &str,
+        setting: Setting,
         observer: &mut dyn Observer,
     ) -> Result<(), Diagnostic> {
-        let mut manager = Manager::new(module, observer);
-        (manager.knowledge.cpu, manager.knowledge.features) = (cpu.to_owned(), features.to_owned());
+        let mut knowledge = Knowledge::new(module);
+        (knowledge.cpu, knowledge.features) = (setting.cpu.into(), setting.features.into());
+        let mut manager = Manager::new(module, &knowledge, observer);
+        manager.threads = setting.threads;
         for &step in &self.0 {
             match step {
                 Step::Standard(level) => manager.standard(level)?,
@@ -124,8 +134,8 @@ impl Pipeline {
 /// the target at all, so this is needed at every level.
 pub fn remove_dead_branches(module: &mut Module, functions: &[GlobalId]) {
     if !functions.is_empty() {
-        let mut unobserved = Unobserved;
-        let mut manager = Manager::new(module, &mut unobserved);
+        let (knowledge, mut unobserved) = (Knowledge::new(module), Unobserved);
+        let mut manager = Manager::new(module, &knowledge, &mut unobserved);
         for &id in functions {
             manager.inspect(id, |f| {
                 crate::sroa::run(f);

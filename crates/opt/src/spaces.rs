@@ -6,7 +6,7 @@
 mod arguments;
 mod rewrite;
 
-pub use arguments::Arguments;
+pub use arguments::{Arguments, Passed};
 
 use crate::manager::Function;
 use crate::parameters::read_only_parameters;
@@ -211,7 +211,7 @@ impl Inference<'_, '_> {
     }
 }
 
-pub fn run(f: &mut Function, arguments: &mut Arguments) -> bool {
+pub fn run(f: &mut Function, passed: &mut Passed) -> bool {
     let Some(flat) = f
         .knowledge
         .arch
@@ -243,11 +243,11 @@ pub fn run(f: &mut Function, arguments: &mut Arguments) -> bool {
     }
     let mut inference = Inference {
         spaces: vec![Space::Flat; f.body.value_count()],
-        passed: arguments.passed_to(f.id),
+        passed: passed.incoming.clone(),
         f,
         flat,
     };
     inference.solve(&pointers);
-    arguments.record_calls(&inference);
+    passed.record_calls(&inference);
     rewrite::run(&mut inference)
 }

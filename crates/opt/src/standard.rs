@@ -1,15 +1,16 @@
 //! The standard pipelines.
 
-use crate::inline::{Inliner, callees_first};
+use crate::inline::Inliner;
+use crate::waves::callees_first;
 use crate::manager::{Function, Manager};
-use crate::spaces::Arguments;
+use crate::spaces::{Arguments, Passed};
 use crate::sroa::Progress;
 use crate::{
     aggregates, arrays, attributes, globals, graph, loops, merging, packing, parameters, slots,
     spaces, sroa, threading,
 };
 use ferrocast_combine::{Settings, simplify};
-use ferrocast_ir::{AttributeKind, Diagnostic, GlobalId, Module, Op};
+use ferrocast_ir::{AttributeKind, Body, Diagnostic, GlobalId, Module, Op};
 use ferrocast_target::Arch;
 
 /// How often scalar replacement, threading and unrolling may each feed themselves.
@@ -101,19 +102,27 @@ impl Manager<'_> {
         is_clean: &mut [bool],
     ) -> Outcome {
         let mut allowance = self.allowance;
-        for id in callees_first(self.module) {
-            is_clean[id.index()] &= !self.on_function("inline", id, |f| {
-                f.drop_dead_unwinding() | inliner.run(f, &mut allowance)
+        for wave in callees_first(self.module).iter() {
+            let mut unclean = Vec::new();
+            for &id in wave {
+                is_clean[id.index()] &= !self.on_function("inline", id, |f| {
+                    f.drop_dead_unwinding() | inliner.run(f, &mut allowance)
+                })?;
+                let dissolves = self.inspect(id, |f| {
+                    inliner.measure(f);
+                    inliner.will_dissolve(f)
+                });
+                if cleans && !dissolves && !is_clean[id.index()] && self.is_optimizable(id) {
+                    unclean.push(id);
+                }
+            }
+            let finds_callees = self.on_each(&unclean, |manager, at| {
+                let indirect = manager.indirect_calls(unclean[at]);
+                manager.clean(unclean[at])?;
+                Ok(indirect > 0 && manager.indirect_calls(unclean[at]) < indirect)
             })?;
-            let dissolves = self.inspect(id, |f| {
-                inliner.measure(f);
-                inliner.will_dissolve(f)
-            });
-            if cleans && !dissolves && !is_clean[id.index()] && self.is_optimizable(id) {
-                let indirect = self.indirect_calls(id);
-                self.clean(id)?;
-                if indirect > 0
-                    && self.indirect_calls(id) < indirect
+            for (id, finds_callees) in unclean.into_iter().zip(finds_callees) {
+                if finds_callees
                     && self.on_function("inline", id, |f| inliner.run(f, &mut allowance))?
                 {
                     self.clean(id)?;
@@ -160,14 +169,14 @@ impl Manager<'_> {
     fn finish(
         &mut self,
         id: GlobalId,
-        arguments: &mut Arguments,
+        passed: &mut Passed,
         mut is_stale: bool,
         unrolls: bool,
     ) -> Outcome {
         let is_gpu = self.knowledge.arch.is_gpu();
         if self.knowledge.arch.is_portable() {
             is_stale |=
-                self.on_function(arguments.pass_name(id), id, |f| spaces::run(f, arguments))?;
+                self.on_function(passed.pass_name(), id, |f| spaces::run(f, passed))?;
             if is_stale {
                 self.simplify(id)?;
                 self.on_function("simplifycfg", id, graph::run)?;
@@ -177,7 +186,7 @@ impl Manager<'_> {
         if is_gpu {
             self.on_function("mark-invariant-loads", id, parameters::mark_invariant_loads)?;
             is_stale |=
-                self.on_function(arguments.pass_name(id), id, |f| spaces::run(f, arguments))?;
+                self.on_function(passed.pass_name(), id, |f| spaces::run(f, passed))?;
         }
         if self.knowledge.arch == Arch::Amdgpu
             && self.on_function("amdgpu-promote-alloca", id, arrays::run)?
@@ -242,31 +251,51 @@ impl Manager<'_> {
         }
         self.on_module("globaldce", |module, _| globals::remove_unused(module))?;
         let is_clean = self.inline(false, true)?;
-        let (order, mut arguments) = Arguments::callers_first(self.module);
-        for id in order {
-            if self.is_optimizable(id) {
-                if !is_clean[id.index()] {
-                    self.clean(id)?;
-                }
-                self.restructure(id, level)?;
-                let has_branches = self.module[id]
-                    .body()
-                    .is_some_and(|body| body.blocks.len() > 1);
-                self.finish(id, &mut arguments, has_branches, level > 1)?;
+        self.callers_first(|manager, id, passed| {
+            if !is_clean[id.index()] {
+                manager.clean(id)?;
             }
-        }
+            manager.restructure(id, level)?;
+            let has_branches = (manager.module[id].body()).is_some_and(|body| body.blocks.len() > 1);
+            manager.finish(id, passed, has_branches, level > 1)
+        })?;
         self.on_module("globaldce", |module, _| globals::remove_unused(module))
             .map(drop)
     }
 
     /// What makes code from IR that another optimizer has seen to; no function is inlined or lost.
     pub fn before_code_generation(&mut self) -> Outcome {
-        let (order, mut arguments) = Arguments::callers_first(self.module);
-        for id in order {
-            if self.is_optimizable(id) {
-                let is_stale = self.clean(id)?;
-                self.finish(id, &mut arguments, is_stale, false)?;
+        self.callers_first(|manager, id, passed| {
+            let is_stale = manager.clean(id)?;
+            manager.finish(id, passed, is_stale, false)
+        })
+    }
+
+    /// Runs passes on each function after its callers. The functions of a wave divide the allowance
+    /// beforehand, half of it evenly and half by size.
+    fn callers_first(
+        &mut self,
+        passes: impl Fn(&mut Manager, GlobalId, &mut Passed) -> Outcome + Sync,
+    ) -> Outcome {
+        let (waves, mut arguments) = Arguments::callers_first(self.module);
+        for wave in waves.iter() {
+            let wave = Vec::from_iter(wave.iter().copied().filter(|&id| self.is_optimizable(id)));
+            let size = |&id: &GlobalId| self.module[id].body().map_or(0, Body::size) as u64;
+            let sizes = Vec::from_iter(wave.iter().map(size));
+            let (half, total) = (self.allowance as u64 / 2, sizes.iter().sum::<u64>());
+            let mut left = self.allowance;
+            let results = self.on_each(&wave, |manager, at| {
+                let share = (half / wave.len() as u64 + half * sizes[at] / total) as usize;
+                let mut passed = arguments.passed_to(wave[at]);
+                manager.allowance = share;
+                passes(manager, wave[at], &mut passed)?;
+                Ok((passed, share - manager.allowance))
+            })?;
+            for (id, (passed, growth)) in wave.into_iter().zip(results) {
+                arguments.record(id, passed);
+                left -= growth;
             }
+            self.allowance = left;
         }
         Ok(())
     }

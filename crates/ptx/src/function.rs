@@ -17,6 +17,8 @@ mod phis;
 mod tuples;
 mod webs;
 
+use crate::Chip;
+use crate::nvvm::Template;
 use crate::select::Form;
 use crate::signature::{write_heading, write_launch_bounds};
 use crate::text::Text;
@@ -28,13 +30,30 @@ pub use memory::space_suffix;
 pub use operand::Class;
 use operand::{Operand, Register};
 use rustc_hash::FxHashMap;
+use std::sync::Arc;
+
+/// The intrinsics that have been looked up.
+pub type Templates = FxHashMap<GlobalId, Arc<Template>>;
+
+pub struct Written {
+    pub pieces: [Text; 3],
+    /// The globals that the text names.
+    pub named: Vec<GlobalId>,
+    /// The least PTX version that has all its instructions.
+    pub version: u32,
+    pub usage: Option<Usage>,
+}
 
 struct Writer<'a> {
     module: &'a mut Module,
     body: &'a Body,
     id: GlobalId,
     forms: &'a [Form],
-    unit: &'a mut Unit,
+    unit: &'a Unit,
+    /// The unit's, with its version raised to what the function needs.
+    chip: Chip,
+    templates: &'a mut Templates,
+    named: Vec<GlobalId>,
     plan: &'a phis::Plan,
     webs: &'a webs::Webs,
     out: Text,
@@ -78,16 +97,16 @@ fn flushes_subnormals(module: &Module, id: GlobalId, keys: &[&str]) -> bool {
 
 pub fn write(
     module: &mut Module,
-    body: &Body,
-    id: GlobalId,
+    (id, body): (GlobalId, &Body),
     forms: &[Form],
-    unit: &mut Unit,
-    usages: Option<&mut Vec<Usage>>,
-) -> Result<(), Diagnostic> {
-    let mut heading = Text::default();
+    unit: &Unit,
+    templates: &mut Templates,
+    measures: bool,
+) -> Result<Written, Diagnostic> {
+    let (mut heading, mut chip) = (Text::default(), unit.chip);
     write_heading(module, id, unit, &mut heading)?;
     if module[id].is_kernel() {
-        write_launch_bounds(module, id, unit, &mut heading)
+        write_launch_bounds(module, id, &mut chip, &mut heading)
             .map_err(|message| Diagnostic::new(module[id].origin, message))?;
     }
     let keys = ["denormal-fp-math-f32", "denormal-fp-math"];
@@ -100,6 +119,7 @@ pub fn write(
         id,
         forms,
         unit,
+ chip, templates, named: Vec::new(),
         plan: &plan,
         webs: &webs,
         out: Text(Vec::with_capacity(body.size() * 48)),
@@ -120,9 +140,7 @@ pub fn write(
     for &block in &plan.loops.layout {
         writer.block(block)?;
     }
-    if let Some(usages) = usages {
-        usages.push(writer.usage());
-    }
+    let usage = measures.then(|| writer.usage());
     heading.put("{\n");
     for (class, count) in Class::ALL
         .into_iter()
@@ -138,12 +156,13 @@ pub fn write(
             .number(count)
             .put(">;\n");
     }
-    writer.unit.functions.extend([
-        heading,
-        writer.prologue,
-        std::mem::take(writer.out.put("}\n\n")),
-    ]);
-    Ok(())
+    writer.out.put("}\n\n");
+    Ok(Written {
+        pieces: [heading, writer.prologue, writer.out],
+        named: writer.named,
+        version: writer.chip.ptx,
+        usage,
+    })
 }
 
 impl Writer<'_> {
@@ -213,7 +232,7 @@ impl Writer<'_> {
     fn locate(&mut self, location: Meta) {
         self.location = location;
         if let Some(at) = self.module.metadata.as_location(location)
-            && let Some(file) = self.unit.file_number(self.module, at.scope)
+            && let Some(file) = self.unit.files.number(at.scope).map(|number| number + 1)
             && self.position != (file, at.line, at.column)
         {
             self.position = (file, at.line, at.column);
@@ -243,7 +262,7 @@ impl Writer<'_> {
     }
 
     fn require(&mut self, what: &str, sm: u32, ptx: u32) {
-        if let Err(message) = self.unit.chip.require(what, sm, ptx) {
+        if let Err(message) = self.chip.require(what, sm, ptx) {
             self.refuse(message);
         }
     }

@@ -24,12 +24,14 @@ pub use reflect::fold_reflection;
 
 use ferrocast_analysis::{Knowledge, remove_dead_code};
 use ferrocast_ir::{Diagnostic, Module, Origin};
+use ferrocast_parallel::{Batch, Threads};
 use ferrocast_target::Usage;
 
 /// Writes a verified module as PTX, using up its function bodies.
 pub fn generate(
     mut module: Module,
     chip: Chip,
+    threads: Threads,
     mut usages: Option<&mut Vec<Usage>>,
 ) -> Result<Vec<u8>, Diagnostic> {
     let bits = if module.triple.starts_with("nvptx64") {
@@ -45,16 +47,25 @@ pub fn generate(
         return Err(Diagnostic::new(Origin::UNKNOWN, message));
     }
     translate_nvvm(&mut module, true)?;
-    let knowledge = Knowledge::new(&module);
-    let mut unit = unit::Unit::new(&module, chip)?;
-    for id in module.defined_functions() {
+    let unit = unit::Unit::new(&module, chip)?;
+    let (functions, measures) = (module.defined_functions(), usages.is_some());
+    let compile = |module: &mut Module, (knowledge, templates): &mut (Knowledge, _), at: usize| {
+        let id = functions[at];
         let mut body = module.take_body(id).expect("a defined function");
-        convention::make_explicit(&mut module, &mut body, id)?;
-        ferrocast_lower::legalize(&mut module, &mut body, &knowledge, &chip)?;
-        let forms = select::select(&mut module, &mut body, &chip);
-        remove_dead_code(&module, &mut body, &knowledge);
-        let usages = usages.as_deref_mut();
-        function::write(&mut module, &body, id, &forms, &mut unit, usages)?;
-    }
-    unit.finish(&mut module)
+        convention::make_explicit(module, &mut body, id)?;
+        ferrocast_lower::legalize(module, &mut body, knowledge, &chip)?;
+        let forms = select::select(module, &mut body, &chip);
+        remove_dead_code(module, &mut body, knowledge);
+        function::write(module, (id, &body), &forms, &unit, templates, measures)
+    };
+    let (mut caches, mut written) = ((Knowledge::new(&module), Default::default()), Vec::new());
+    let batch = Batch::using_up(&module, &functions, threads);
+    batch.run(&mut module, &mut caches, compile, |_, _, mut function, _| {
+        if let Some(usages) = &mut usages {
+            usages.extend(function.usage.take());
+        }
+        written.push(function);
+        Ok(())
+    })?;
+    unit.finish(&mut module, written)
 }

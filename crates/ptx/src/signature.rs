@@ -3,6 +3,7 @@
 use crate::names::{PARAMETER_INFIX, RETURN_VALUE};
 use crate::text::Text;
 use crate::unit::Unit;
+use crate::Chip;
 use ferrocast_analysis::has_fixed_size;
 use ferrocast_ir::{
     AttributeKind, AttributeList, Diagnostic, Global, GlobalId, Module, Slot, Type, TypeKind,
@@ -214,7 +215,7 @@ const BOUNDS: [(&str, &str, u32, u32, usize); 6] = [
 pub fn write_launch_bounds(
     module: &Module,
     kernel: GlobalId,
-    unit: &mut Unit,
+    chip: &mut Chip,
     out: &mut Text,
 ) -> Result<(), String> {
     let value_of = |key: &str| {
@@ -226,11 +227,11 @@ pub fn write_launch_bounds(
     for (key, directive, sm, ptx, most) in BOUNDS {
         // PTX refuses a limit beside an exact size, and older chips have no clusters to bound.
         let is_needless =
-            key == "nvvm.maxntid" && value_of("nvvm.reqntid").is_some() || unit.chip.sm < sm;
+            key == "nvvm.maxntid" && value_of("nvvm.reqntid").is_some() || chip.sm < sm;
         let Some(value) = value_of(key).filter(|_| !is_needless) else {
             continue;
         };
-        unit.chip.require(key, sm, ptx)?;
+        chip.require(key, sm, ptx)?;
         let text = module.symbols.text(value);
         let numbers: Option<Vec<u32>> = text
             .split(',')

@@ -6,7 +6,6 @@ use crate::form::{Op, note};
 use crate::frame::Frame;
 use crate::inst::{Base, Inst, Memory, NONE, RSP, cond, mark};
 use crate::text::Text;
-use crate::unit::Pool;
 use ferrocast_mir::{self as mir, Kind, Label, Opcode, Operand, Reg};
 
 /// Loops start at a multiple of this.
@@ -16,7 +15,6 @@ struct Finisher<'a> {
     code: &'a Code,
     allocated: &'a Allocated,
     frame: &'a Frame,
-    pool: &'a mut Pool,
     text: Text,
     /// By label, where a jump there really goes.
     targets: Vec<Label>,
@@ -78,11 +76,6 @@ impl Finisher<'_> {
         }
         match inst.memory.base {
             _ if regs[4] != NONE => inst.memory.base = Base::Reg(regs[4]),
-            Base::Constant(number) => {
-                let constant = &self.code.constants[number as usize];
-                inst.memory = inst.memory.plus(self.pool.place(constant));
-                inst.memory.base = Base::Pool;
-            }
             _ => self.frame.resolve(&mut inst.memory),
         }
         inst
@@ -257,14 +250,13 @@ fn move_copies_before_headers(
     }
 }
 
-pub fn run(code: &Code, allocated: &Allocated, frame: &Frame, pool: &mut Pool) -> Text {
+pub fn run(code: &Code, allocated: &Allocated, frame: &Frame) -> Text {
     let (function, count) = (&code.function, code.function.blocks.len());
     let size = function.blocks.iter().map(|block| block.insts.len()).sum();
     let mut finisher = Finisher {
         code,
         allocated,
         frame,
-        pool,
         text: Text {
             features: code.features,
             insts: Vec::with_capacity(size + count + 32),

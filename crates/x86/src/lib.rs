@@ -27,6 +27,7 @@ use ferrocast_analysis::Knowledge;
 use ferrocast_ir::{AttributeKind, Diagnostic, GlobalId, Linkage, Module, Origin, Slot};
 use ferrocast_target::x86::Features;
 use ferrocast_target::{Form, Usage};
+use ferrocast_parallel::{Batch, Threads};
 use form::Op;
 use unit::Output;
 
@@ -40,6 +41,7 @@ pub struct Settings<'a> {
     pub features: Option<&'a str>,
     /// Whether the allocation of registers is checked.
     pub verifies: bool,
+    pub threads: Threads,
 }
 
 fn attribute<'m>(module: &'m Module, id: GlobalId, key: &str) -> Option<&'m str> {
@@ -154,6 +156,68 @@ fn selected(
     Ok(code)
 }
 
+fn machine_ir(
+    mut module: Module,
+    functions: &[GlobalId],
+    settings: &Settings,
+    stage: &str,
+) -> Result<Vec<u8>, Diagnostic> {
+    if !STAGES.contains(&stage) {
+        let message = format!("unknown stage `{stage}`; there are {}", STAGES.join(" and "));
+        return Err(Diagnostic::new(Origin::UNKNOWN, message));
+    }
+    let (knowledge, mut listing) = (Knowledge::new(&module), String::new());
+    for &id in functions {
+        let mut code = selected(&mut module, id, &knowledge, settings)?;
+        let refuse = |message: String| Diagnostic::new(module[id].origin, message);
+        let is_allocated = stage != STAGES[0];
+        match is_allocated {
+            true => _ = allocate::run(&mut code, settings.verifies).map_err(refuse)?,
+            false => _ = allocate::lower(&mut code),
+        }
+        listing += &format!("{:?}:\n", module.symbols.text(module[id].name));
+        ferrocast_mir::print(&code.function, &allocate::Names, is_allocated, &mut listing);
+    }
+    Ok(listing.into_bytes())
+}
+
+struct Compiled {
+    text: text::Text,
+    constants: Vec<code::Constant>,
+    align: u64,
+    usage: Option<Usage>,
+}
+
+fn compile(
+    module: &mut Module,
+    id: GlobalId,
+    knowledge: &Knowledge,
+    settings: &Settings,
+    measures: bool,
+) -> Result<Compiled, Diagnostic> {
+    let mut code = selected(module, id, knowledge, settings)?;
+    let refuse = |message: String| Diagnostic::new(module[id].origin, message);
+    let allocated = allocate::run(&mut code, settings.verifies).map_err(refuse)?;
+    let frame = frame::Frame::new(&code.demands, &allocated);
+    let text = finish::run(&code, &allocated, &frame);
+    check_features(&text).map_err(refuse)?;
+    let least = match code.hot.is_empty() {
+        true => 16,
+        false => finish::LOOP_ALIGN.into(),
+    };
+    let align = module[id].align.unwrap_or(1).max(least);
+    if align > data::GREATEST_ALIGN {
+        let most = data::GREATEST_ALIGN;
+        return Err(refuse(format!("code is aligned to at most {most}")));
+    }
+    Ok(Compiled {
+        usage: measures.then(|| usage(module.name_of(id), &text, &allocated, frame.bytes())),
+        text,
+        constants: code.constants,
+        align,
+    })
+}
+
 /// Writes a verified module, using up its function bodies.
 pub fn generate(
     mut module: Module,
@@ -163,65 +227,30 @@ pub fn generate(
 ) -> Result<Vec<u8>, Diagnostic> {
     check_module(&module, settings).map_err(|why| Diagnostic::new(Origin::UNKNOWN, why))?;
     check_names(&module)?;
-    let stage = match form {
-        Form::MachineIr(Some(stage)) if !STAGES.contains(&stage) => {
-            let message = format!(
-                "unknown stage `{stage}`; there are {}",
-                STAGES.join(" and ")
-            );
-            return Err(Diagnostic::new(Origin::UNKNOWN, message));
-        }
-        Form::MachineIr(stage) => Some(stage.unwrap_or(STAGES[0])),
-        _ => None,
-    };
+    let mut functions = module.listed_globals();
+    functions.retain(|&id| module[id].body().is_some() && module[id].linkage != Linkage::AvailableExternally);
     let out: &mut dyn Output = match form {
+        Form::MachineIr(stage) => return machine_ir(module, &functions, settings, stage.unwrap_or(STAGES[0])),
         Form::Assembly => &mut assembly::Assembly::default(),
         _ => &mut elf::Elf::new(),
     };
-    let (knowledge, mut pool) = (Knowledge::new(&module), unit::Pool::default());
-    let (mut is_written, mut listing) = (vec![false; module.global_count()], String::new());
-    for id in module.listed_globals() {
-        if module[id].body().is_none() || module[id].linkage == Linkage::AvailableExternally {
-            continue;
-        }
-        let mut code = selected(&mut module, id, &knowledge, settings)?;
-        let refuse = |message: String| Diagnostic::new(module[id].origin, message);
-        if let Some(stage) = stage {
-            match stage == STAGES[0] {
-                true => _ = allocate::lower(&mut code),
-                false => _ = allocate::run(&mut code, settings.verifies).map_err(refuse)?,
+    let (mut knowledge, mut pool) = (Knowledge::new(&module), unit::Pool::default());
+    let measures = usages.is_some();
+    Batch::using_up(&module, &functions, settings.threads).run(
+        &mut module,
+        &mut knowledge,
+        |module, knowledge, at| compile(module, functions[at], knowledge, settings, measures),
+        |module, at, mut compiled, globals| {
+            if let Some(usages) = &mut usages {
+                usages.extend(compiled.usage);
             }
-            listing += &format!("{:?}:\n", module.symbols.text(module[id].name));
-            let is_allocated = stage != STAGES[0];
-            ferrocast_mir::print(&code.function, &allocate::Names, is_allocated, &mut listing);
-            continue;
-        }
-        let allocated = allocate::run(&mut code, settings.verifies).map_err(refuse)?;
-        let frame = frame::Frame::new(&code.demands, &allocated);
-        let text = finish::run(&code, &allocated, &frame, &mut pool);
-        check_features(&text).map_err(refuse)?;
-        if let Some(usages) = &mut usages {
-            usages.push(usage(module.name_of(id), &text, &allocated, frame.bytes()));
-        }
-        let least = if code.hot.is_empty() {
-            16
-        } else {
-            finish::LOOP_ALIGN.into()
-        };
-        let align = module[id].align.unwrap_or(1).max(least);
-        if align > data::GREATEST_ALIGN {
-            return Err(refuse(format!(
-                "code is aligned to at most {}",
-                data::GREATEST_ALIGN
-            )));
-        }
-        out.function(&module, id, &text, align);
-        is_written[id.index()] = true;
-    }
-    if stage.is_some() {
-        return Ok(listing.into_bytes());
-    }
-    is_written.resize(module.global_count(), false);
+            compiled.text.link(&compiled.constants, &mut pool, globals);
+            out.function(module, functions[at], &compiled.text, compiled.align);
+            Ok(())
+        },
+    )?;
+    let mut is_written = vec![false; module.global_count()];
+    functions.iter().for_each(|id| is_written[id.index()] = true);
     data::write(&mut module, is_written, out)?;
     out.finish(&module, &pool)
 }

@@ -1,7 +1,11 @@
 //! A finished function: real instructions and labels, in order.
 
 use crate::form::Op;
-use crate::inst::Inst;
+use crate::code::Constant;
+use crate::inst::{Base, Inst};
+use crate::unit::Pool;
+use ferrocast_ir::GlobalId;
+use ferrocast_parallel::Globals;
 use ferrocast_target::x86::Features;
 
 /// What an unwinder must know from some instruction on. Depths are bytes below the caller's stack.
@@ -31,6 +35,23 @@ impl Text {
     #[inline]
     pub fn push(&mut self, inst: Inst) {
         self.insts.push(inst);
+    }
+
+    /// Makes the function's references to constants and globals those of the whole module.
+    pub fn link(&mut self, constants: &[Constant], pool: &mut Pool, globals: Globals) {
+        for inst in &mut self.insts {
+            match &mut inst.memory.base {
+                &mut Base::Constant(number) => {
+                    inst.memory = inst.memory.plus(pool.place(&constants[number as usize]));
+                    inst.memory.base = Base::Pool;
+                }
+                Base::Symbol(id, _) => *id = globals.renumber(*id),
+                _ => {}
+            }
+            if inst.op == Op::ThreadLocal {
+                inst.imm = globals.renumber(GlobalId(inst.imm as u32)).0.into();
+            }
+        }
     }
 
     pub fn new_label(&mut self) -> u32 {

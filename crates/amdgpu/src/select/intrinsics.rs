@@ -348,7 +348,7 @@ impl Selector<'_> {
                 let builtin = self
                     .module
                     .as_global(self.body.callee(value))
-                    .and_then(|callee| self.unit.builtins[callee]);
+                    .and_then(|callee| self.builtins[callee]);
                 let (builtin, ty) = (
                     builtin.ok_or_else(|| self.unsupported(value))?,
                     self.body[value].ty,

@@ -137,7 +137,7 @@ impl Selector<'_> {
             .then(|| self.module.as_global(self.body.callee(base)))
             .flatten();
         let is_input = callee
-            .is_some_and(|callee| matches!(self.unit.builtins[callee], Some(Builtin::Input(_))));
+            .is_some_and(|callee| matches!(self.builtins[callee], Some(Builtin::Input(_))));
         let skipped = match self.body[value].align() {
             4.. => 0,
             _ if is_input => offset & 3,
@@ -146,7 +146,7 @@ impl Selector<'_> {
         let is_invariant = loads.is_invariant(self.module, self.body, value);
         self.has_changing_loads |= !is_invariant;
         let (base, offset) = match self.inputs.hidden_offset(
-            callee.and_then(|callee| self.unit.builtins[callee]),
+            callee.and_then(|callee| self.builtins[callee]),
             offset - skipped,
         ) {
             Some(place) => place,

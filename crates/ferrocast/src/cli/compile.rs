@@ -29,7 +29,7 @@ Reads LLVM IR as text or bitcode, links the inputs, optimizes and generates code
   --contract         let the inputs' products and sums be fused
   --flush-to-zero    treat subnormal floats as zero, in PTX and AMDGPU code
   --no-line-info     drop line information
-  --threads N        use at most N threads; the output does not depend on it
+  --threads N        use at most N threads; default: one per core; the output is the same
   --time-passes      report where the time went
   --stats            report what each pass did, and each function's size, registers and stack
   --verify-each      verify the module after each pass
@@ -57,6 +57,7 @@ pub fn main(arguments: impl Iterator<Item = OsString>) -> Result<(), Failure> {
     let (mut parser, mut watcher) = (lexopt::Parser::from_args(arguments), Watcher::default());
     let (mut inputs, mut libraries, mut output) = (Vec::new(), Vec::new(), PathBuf::from("-"));
     let (mut options, mut emit) = (Options::default(), None);
+    options.threads = 0;
     while let Some(argument) = parser.next()? {
         match argument {
             Value(path) => inputs.push(path.into()),
@@ -67,7 +68,7 @@ pub fn main(arguments: impl Iterator<Item = OsString>) -> Result<(), Failure> {
             Long("features") => options.features = Some(parser.value()?.string()?),
             Long("link") => libraries.push(parser.value()?.into()),
             Long("emit") => emit = Some(parser.value()?.string()?),
-            Long("threads") => _ = parser.value()?.parse::<NonZeroUsize>()?,
+            Long("threads") => options.threads = parser.value()?.parse::<NonZeroUsize>()?.get(),
             Long("fast-math") => options.fast_math = true,
             Long("contract") => options.contract = true,
             Long("flush-to-zero") => options.flush_to_zero = true,
@@ -103,6 +104,9 @@ pub fn main(arguments: impl Iterator<Item = OsString>) -> Result<(), Failure> {
     let (inputs, libraries) = (File::read_all(&inputs)?, File::read_all(&libraries)?);
     let sources: Vec<_> = inputs.iter().map(File::source).collect();
     options.libraries = libraries.iter().map(File::source).collect();
+    if watcher.follows_passes() {
+ options.threads = 1;
+ }
     watcher.validation.start()?;
     let outcome = job::run(
         &sources,

@@ -29,7 +29,7 @@ enum Grade {
 
 #[derive(Default)]
 pub struct Validation {
-    is_wanted: bool,
+    pub is_wanted: bool,
     is_verbose: bool,
     options: SolverOptions,
     checker: Option<Checker>,

@@ -45,6 +45,15 @@ impl Watcher {
         });
     }
 
+    /// Whether it must see every pass, which it does only on one thread.
+    pub fn follows_passes(&self) -> bool {
+        self.verifies_each
+            || self.prints_after_all
+            || self.validation.is_wanted
+            || self.statistics.is_some()
+            || self.timing.is_some()
+    }
+
     /// Reports on a job that has ended, and passes on its output.
     pub fn finish(
         mut self,

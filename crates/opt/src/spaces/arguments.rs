@@ -1,13 +1,14 @@
 //! Carries spaces from the arguments of calls to the parameters of internal functions.
 
 use super::{Inference, Space};
-use crate::inline::callees_first;
+use crate::waves::{Waves, callees_first};
 use ferrocast_ir::{Const, GlobalId, Module, Op, Value};
 
 #[derive(Default)]
 struct Callee {
-    /// The functions that call it and have not yet been visited.
-    awaited: Vec<GlobalId>,
+    /// How many of the functions that call it have not yet been visited.
+    awaited: u32,
+    last_recorded: Option<GlobalId>,
     /// Whether it can be reached in any other way than by a direct call.
     is_open: bool,
     spaces: Vec<Space>,
@@ -17,12 +18,12 @@ pub struct Arguments(Vec<Callee>);
 
 impl Arguments {
     /// Also gives the order in which to visit the module's functions.
-    pub fn callers_first(module: &Module) -> (Vec<GlobalId>, Self) {
+    pub fn callers_first(module: &Module) -> (Waves, Self) {
         let is_internal = |id: GlobalId| {
             module[id].linkage.is_local() && module[id].body().is_some() && !module[id].is_kernel()
         };
         if !module.globals().any(|(id, _)| is_internal(id)) {
-            return (module.defined_functions(), Self(Vec::new()));
+            return (Waves::new(module.defined_functions(), |_| 0), Self(Vec::new()));
         }
         let callee = |at| Callee {
             is_open: !is_internal(GlobalId(at)),
@@ -39,7 +40,9 @@ impl Arguments {
         {
             callees[id.index()].is_open = true;
         }
-        let mut order = callees_first(module);
+        let mut order = callees_first(module).functions;
+        order.reverse();
+        let (mut depths, mut last_callers) = (vec![0; callees.len()], vec![None; callees.len()]);
         for (caller, body) in order
             .iter()
             .filter_map(|&id| Some((id, module[id].body()?)))
@@ -55,65 +58,73 @@ impl Arguments {
                     .iter()
                     .filter_map(|&operand| module.as_global(operand))
                     .for_each(|id| callees[id.index()].is_open = true);
-                if let Some(callee) = direct.map(|id| &mut callees[id.index()])
-                    && callee.awaited.last() != Some(&caller)
+                if let Some(id) = direct.filter(|&id| is_internal(id))
+                    && last_callers[id.index()].replace(caller) != Some(caller)
                 {
-                    callee.awaited.push(caller);
+                    callees[id.index()].awaited += 1;
+                    depths[id.index()] = depths[id.index()].max(depths[caller.index()] + 1);
                 }
             }
         }
-        order.reverse();
-        (order, Self(callees))
+        (Waves::new(order, |id| depths[id.index()]), Self(callees))
     }
 
-    /// The name of the pass. With `<callers>`, its result holds only for the module's own calls.
-    pub fn pass_name(&self, id: GlobalId) -> &'static str {
-        let is_known = |callee: &Callee| {
-            !callee.is_open
-                && callee.awaited.is_empty()
-                && callee
-                    .spaces
-                    .iter()
-                    .any(|space| matches!(space, Space::Only(_)))
-        };
-        if self.0.get(id.index()).is_some_and(is_known) {
-            "infer-address-spaces<callers>"
-        } else {
-            "infer-address-spaces"
+    /// What the callers that have been visited pass to a function.
+    pub fn passed_to(&self, id: GlobalId) -> Passed {
+        let callee = self.0.get(id.index());
+        let known = callee.filter(|callee| !callee.is_open && callee.awaited == 0);
+        Passed {
+            incoming: known.map_or(Vec::new(), |callee| callee.spaces.clone()),
+            outgoing: (!self.0.is_empty()).then(Vec::new),
         }
     }
 
-    pub(super) fn passed_to(&mut self, id: GlobalId) -> Vec<Space> {
-        let callee = self
-            .0
-            .get_mut(id.index())
-            .filter(|callee| !callee.is_open && callee.awaited.is_empty());
-        callee
-            .map(|callee| std::mem::take(&mut callee.spaces))
-            .unwrap_or_default()
+    /// Takes note of the calls of a function that has been visited.
+    pub fn record(&mut self, caller: GlobalId, passed: Passed) {
+        for (id, spaces) in passed.outgoing.into_iter().flatten() {
+            let Some(callee) = self.0.get_mut(id.index()).filter(|callee| !callee.is_open) else {
+                continue;
+            };
+            if callee.last_recorded.replace(caller) != Some(caller) {
+                callee.awaited -= 1;
+            }
+            let count = spaces.len().max(callee.spaces.len());
+            callee.spaces.resize(count, Space::Any);
+            for (known, space) in callee.spaces.iter_mut().zip(spaces) {
+                *known = known.join(space);
+            }
+        }
+    }
+}
+
+/// The spaces of the arguments that one function gets and gives.
+pub struct Passed {
+    /// Empty if they are not known.
+    pub(super) incoming: Vec<Space>,
+    /// For each call of an internal function, if the module has such.
+    outgoing: Option<Vec<(GlobalId, Vec<Space>)>>,
+}
+
+impl Passed {
+    /// The name of the pass. With `<callers>`, its result holds only for the module's own calls.
+    pub fn pass_name(&self) -> &'static str {
+        match (self.incoming.iter()).any(|space| matches!(space, Space::Only(_))) {
+            true => "infer-address-spaces<callers>",
+            false => "infer-address-spaces",
+        }
     }
 
     pub(super) fn record_calls(&mut self, inference: &Inference) {
         let (module, body) = (&*inference.f.module, &*inference.f.body);
-        let calls = body
-            .instructions()
-            .take_while(|_| !self.0.is_empty())
-            .filter(|&value| body[value].op == Op::Call);
-        for (call, id) in
-            Vec::from_iter(calls.filter_map(|call| Some((call, module.direct_callee(body, call)?))))
-        {
-            let Some(callee) = self.0.get_mut(id.index()).filter(|callee| !callee.is_open) else {
-                continue;
-            };
-            callee.awaited.pop_if(|caller| *caller == inference.f.id);
-            let arguments = module.arguments(body, call);
-            callee
-                .spaces
-                .resize(arguments.len().max(callee.spaces.len()), Space::Any);
-            // The callee may add to a null, and that is an address in no window.
-            let space_of = |argument: Value| inference.space_of(argument).after_offset();
-            for (known, &argument) in callee.spaces.iter_mut().zip(arguments) {
-                *known = known.join(space_of(argument));
+        let Some(outgoing) = &mut self.outgoing else {
+            return;
+        };
+        // The callee may add to a null, and that is an address in no window.
+        let space_of = |&argument: &Value| inference.space_of(argument).after_offset();
+        for call in body.instructions().filter(|&value| body[value].op == Op::Call) {
+            let callee = module.direct_callee(body, call);
+            if let Some(id) = callee.filter(|&id| module[id].linkage.is_local()) {
+                outgoing.push((id, module.arguments(body, call).iter().map(space_of).collect()));
             }
         }
     }

@@ -144,7 +144,8 @@ impl Rewrite<'_, '_, '_> {
             module.global_count(),
         );
         let new = module.declare_function(&name, signature);
-        if new.index() >= count {
+        // The passes know the others, whose declarations must not depend on who makes them first.
+        if new.index() >= count && module[new].intrinsic == Some(Intrinsic::Other) {
             module[new].attributes = module[old].attributes;
         }
         f.body[call].aux = module.call_sites.intern(CallSite {

@@ -9,7 +9,7 @@ use crate::signature::Declared;
 use ferrocast_ir::{ConstKind, Flags, GlobalId, Inst, Intrinsic, Type, Value};
 use ferrocast_lower::{Machine, Operation};
 use ferrocast_target::nvptx::LOCAL;
-use std::rc::Rc;
+use std::sync::Arc;
 
 impl Writer<'_> {
     pub(super) fn call(&mut self, value: Value, inst: &Inst) {
@@ -157,12 +157,12 @@ impl Writer<'_> {
         label
     }
 
-    fn template(&mut self, id: GlobalId) -> Result<Rc<Template>, String> {
-        if let Some(known) = self.unit.templates.get(&id) {
+    fn template(&mut self, id: GlobalId) -> Result<Arc<Template>, String> {
+        if let Some(known) = self.templates.get(&id) {
             return Ok(known.clone());
         }
-        let template = Rc::new(Template::find(self.module, id, &mut self.unit.chip)?);
-        self.unit.templates.insert(id, template.clone());
+        let template = Arc::new(Template::find(self.module, id, &mut self.chip)?);
+        self.templates.insert(id, template.clone());
         Ok(template)
     }
 

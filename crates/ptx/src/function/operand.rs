@@ -342,7 +342,7 @@ impl Writer<'_> {
             if self.module[id].intrinsic.is_some() {
                 return self.refuse("this global has no address in PTX");
             }
-            self.unit.is_named[id.index()] = true;
+            self.named.push(id);
             self.out.put(&self.unit.names[id.index()]);
             return;
         }

@@ -27,7 +27,7 @@ use ferrocast_hsaco::{Definition, Function, Item, Resources, Role};
 use ferrocast_ir::{Diagnostic, GlobalId, Module, Origin};
 use ferrocast_target::{Form, Usage};
 use builtins::Builtins;
-use ferrocast_parallel::{Batch, Threads};
+use ferrocast_ir::parallel::{Batch, Threads};
 use settings::Settings;
 use unit::Unit;
 

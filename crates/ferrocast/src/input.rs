@@ -1,7 +1,7 @@
 //! Reads the sources of one job into one verified module.
 
 use crate::{Diagnostic, Options, Position, modes};
-use ferrocast_ir::{Module, Origin, ReadOptions, limits, verify};
+use ferrocast_ir::{Module, Origin, ReadOptions, limits, verify_on};
 
 /// LLVM IR, as text or as bitcode.
 #[derive(Clone, Copy, Debug)]
@@ -72,6 +72,7 @@ impl<'a> Inputs<'a> {
             keep_names: options.form().is_none(),
             triple: options.target.as_deref(),
             data_layout: options.data_layout.as_deref(),
+            threads: options.threads(),
             default_layout: ferrocast_target::default_layout,
         };
         let read = |&(source, start): &(Source, Origin)| match source.is_bitcode() {
@@ -80,7 +81,7 @@ impl<'a> Inputs<'a> {
         };
         let (modules, libraries) = self.sources.split_at(self.module_count);
         let mut module = read(&modules[0])?;
-        verify(&module)?;
+        verify_on(&module, options.threads())?;
         for other in &modules[1..] {
             ferrocast_link::link(&mut module, read(other)?)?;
         }

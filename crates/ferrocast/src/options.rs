@@ -1,7 +1,7 @@
 //! What a caller can choose.
 
 use crate::Source;
-use ferrocast_parallel::Threads;
+use ferrocast_ir::parallel::Threads;
 use ferrocast_target::Form;
 
 /// How hard to optimize.
@@ -107,6 +107,7 @@ impl Options<'_> {
     pub(crate) fn threads(&self) -> Threads {
         match self.threads {
             0 => Threads::OnePerCore,
+            1 => Threads::One,
             limit => Threads::AtMost(limit),
         }
     }

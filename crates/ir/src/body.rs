@@ -157,6 +157,11 @@ impl Body {
         self.operands[self[value].first_operand as usize + index]
     }
 
+    /// Every instruction and parameter, garbage included.
+    pub fn all_instructions_mut(&mut self) -> &mut [Inst] {
+        &mut self.insts
+    }
+
     /// Every operand slot, garbage included, for sweeps that rename values.
     pub fn all_operands_mut(&mut self) -> &mut [Value] {
         &mut self.operands

@@ -52,12 +52,14 @@ pub struct ReadOptions<'a> {
     pub data_layout: Option<&'a str>,
     /// The data layout for a module that states none, given its triple.
     pub default_layout: fn(triple: &str) -> Option<&'static str>,
+    pub threads: crate::parallel::Threads,
 }
 
 impl Default for ReadOptions<'_> {
     fn default() -> Self {
         Self {
             start: Origin(1),
+            threads: Default::default(),
             keep_names: true,
             triple: None,
             data_layout: None,

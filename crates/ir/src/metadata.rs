@@ -417,10 +417,6 @@ impl Metadata {
         })
     }
 
-    pub fn attachment_list_count(&self) -> usize {
-        self.attachments.count()
-    }
-
     pub fn find_kind(&self, name: &[u8]) -> Option<MetaKind> {
         MetaKind::fixed(name).or_else(|| self.custom_kind_numbers.get(name).copied())
     }

@@ -188,6 +188,11 @@ impl Module {
         Some(number.into())
     }
 
+    /// The names of the scopes from 1 on.
+    pub fn sync_scopes(&self) -> &[Symbol] {
+        &self.sync_scopes
+    }
+
     pub fn sync_scope_name(&self, scope: u16) -> Symbol {
         let index = usize::from(scope).checked_sub(1);
         index.map_or(Symbol::EMPTY, |index| self.sync_scopes[index])

@@ -209,6 +209,10 @@ static SINGLES: [u32; 256] = {
 const SINGLE: u32 = 1 << 31;
 
 impl IndexLists {
+    pub fn count(&self) -> usize {
+ self.0.count()
+ }
+
     #[inline]
     pub fn intern(&mut self, list: &[u32]) -> Indices {
         match *list {

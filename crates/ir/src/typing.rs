@@ -19,7 +19,7 @@ pub struct TypeSummary {
 }
 
 /// Summaries by type. A type that has one is within the limits, so recursion over it is safe.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct TypeSummaries(Vec<TypeSummary>);
 
 impl TypeSummaries {

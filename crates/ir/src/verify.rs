@@ -27,10 +27,14 @@ mod operations;
 pub(crate) use attributes::misfit_attributes;
 use rustc_hash::FxHashSet;
 
+use crate::parallel::{self, Threads};
 use crate::{
     AttributeList, Diagnostic, GlobalId, Meta, Module, Origin, Type, TypeSummaries, TypeSummary,
     Types,
 };
+
+/// Fewer instructions are checked before another thread has got going.
+const LEAST_SHARE: usize = 10_000;
 
 /// What is wrong; whoever knows where adds that.
 type Fault = Box<str>;
@@ -43,6 +47,10 @@ fn fault(message: std::fmt::Arguments) -> Fault {
 
 /// Finds the first fault in `module`, if it has one.
 pub fn verify(module: &Module) -> Result<(), Diagnostic> {
+ verify_on(module, Threads::One)
+}
+
+pub fn verify_on(module: &Module, threads: Threads) -> Result<(), Diagnostic> {
     let start = module.globals().next();
     let start = start.map_or(Origin::UNKNOWN, |(_, global)| global.origin);
     let summaries =
@@ -62,12 +70,15 @@ pub fn verify(module: &Module) -> Result<(), Diagnostic> {
     for (id, global) in module.globals() {
         (verifier.global(id)).map_err(|fault| verifier.locate(id, global.origin, &fault))?;
     }
-    for (id, global) in module.globals() {
-        if let Some(body) = global.body() {
-            verifier.body(id, body).map_err(|(origin, fault)| {
-                let known = Some(origin).filter(|&origin| origin != Origin::UNKNOWN);
-                verifier.locate(id, known.unwrap_or(global.origin), &fault)
-            })?;
+    let functions = module.defined_functions();
+    let size = |&id: &GlobalId| module[id].body().map_or(0, |body| body.value_count());
+    let shares = functions.iter().map(size).sum::<usize>() / LEAST_SHARE;
+    match threads.up_to(shares.min(functions.len())) {
+        1 => verifier.bodies(&functions)?,
+        count => {
+            let parts = Vec::from_iter(functions.chunks(functions.len().div_ceil(count)));
+            let verdicts = parallel::map(count, parts, |part| verifier.clone().bodies(part));
+            verdicts.into_iter().collect::<Result<(), _>>()?;
         }
     }
     for list in &module.metadata.named {
@@ -80,6 +91,7 @@ pub fn verify(module: &Module) -> Result<(), Diagnostic> {
     Ok(())
 }
 
+#[derive(Clone)]
 struct Verifier<'m> {
     module: &'m Module,
     types: &'m Types,
@@ -96,6 +108,16 @@ struct Verifier<'m> {
 }
 
 impl Verifier<'_> {
+    fn bodies(&mut self, functions: &[GlobalId]) -> Result<(), Diagnostic> {
+        functions.iter().try_for_each(|&id| {
+            let global = &self.module[id];
+            (self.body(id, global.body().expect("a definition"))).map_err(|(origin, fault)| {
+                let known = Some(origin).filter(|&origin| origin != Origin::UNKNOWN);
+                self.locate(id, known.unwrap_or(global.origin), &fault)
+            })
+        })
+    }
+
     fn locate(&self, id: GlobalId, origin: Origin, fault: &str) -> Diagnostic {
         let message = match self.module.symbols.text(self.module[id].name) {
             name if name.is_empty() => format!("{fault} (in an unnamed global)"),

@@ -2,12 +2,10 @@
 
 use ferrocast_ir::{
     Attachments, Body, Const, Diagnostic, Function, Global, GlobalId, GlobalKind, Inst, Linkage,
-    Meta, MetaImporter, MetaSource, Metadata, Module, Op, Origin, Type, TypeKind, Value, ValueKind,
+    Meta, MetaImporter, MetaSource, Metadata, Module, Op, Origin, Translator, Type, TypeKind, Value, ValueKind,
     limits,
 };
 use smallvec::SmallVec;
-
-use crate::translate::Translator;
 
 /// The outcome of resolving the names of one source module.
 pub struct Plan {
@@ -238,4 +236,9 @@ fn append(module: &mut Module, target: GlobalId, copy: &mut Global) -> Option<()
     let whole = module.aggregate(copy.value_type, &elements);
     *copy.constants_mut().next()? = whole;
     Some(())
+}
+
+/// The global that other modules mean by `name`.
+pub fn linkable(module: &Module, name: &[u8]) -> Option<GlobalId> {
+    (module.find_global(name)).filter(|&id| !module[id].linkage.is_local())
 }

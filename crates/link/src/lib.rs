@@ -7,10 +7,7 @@
 mod copy;
 mod libraries;
 mod module_flags;
-mod names;
-mod translate;
 mod whole;
 
 pub use libraries::{link_libraries, needs_libraries};
-pub use translate::{Translations, Translator};
 pub use whole::link;

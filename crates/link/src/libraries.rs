@@ -1,14 +1,13 @@
 //! Takes from libraries the definitions that a module lacks, and those that they lack in turn.
 
 use ferrocast_bitcode::{LazyModule, is_bitcode};
-use ferrocast_ir::{
+use ferrocast_ir::{Namer, 
     Const, ConstKind, Diagnostic, DllStorage, Global, GlobalId, Linkage, Module, ReadOptions,
     Value, Visibility, verify,
 };
 
-use crate::copy::{Copier, Plan};
+use crate::copy::{linkable, Copier, Plan};
 use crate::module_flags::FLAGS;
-use crate::names::{Namer, linkable};
 
 /// A library that is used at all brings these along.
 const INITIALIZERS: [&[u8]; 2] = [b"llvm.global_ctors", b"llvm.global_dtors"];

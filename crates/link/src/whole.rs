@@ -1,14 +1,13 @@
 //! Links all of one module into another, by the rules of each global's linkage.
 
-use ferrocast_ir::{
+use ferrocast_ir::{Namer, 
     Comdat, ComdatSelection, Diagnostic, Global, GlobalId, Linkage, Module, Origin, UnnamedAddr,
     Visibility, verify,
 };
 use rustc_hash::FxHashMap;
 
-use crate::copy::{Copier, Plan, refusal};
+use crate::copy::{linkable, Copier, Plan, refusal};
 use crate::module_flags::{self, FLAGS};
-use crate::names::{Namer, linkable};
 
 /// Adds everything in `source` to `module`.
 pub fn link(module: &mut Module, source: Module) -> Result<(), Diagnostic> {

@@ -3,7 +3,7 @@
 use crate::standard::growth_allowance;
 use ferrocast_analysis::Knowledge;
 use ferrocast_ir::{Block, Body, Cfg, Const, ConstKind, Diagnostic, GlobalId, Module, Op};
-use ferrocast_parallel::{Batch, Threads};
+use ferrocast_ir::parallel::{Batch, Threads};
 use ferrocast_target::Usage;
 use std::sync::Arc;
 
@@ -91,7 +91,7 @@ impl<'a> Manager<'a> {
         labelled.sort_unstable();
         Self {
             knowledge,
-threads: Threads::ONE,
+threads: Threads::One,
             allowance: growth_allowance(module),
             labelled: labelled.into(),
             module,
@@ -149,7 +149,7 @@ threads: Threads::ONE,
             let mut manager = Manager {
                 module,
                 knowledge,
-                threads: Threads::ONE,
+                threads: Threads::One,
                 observer: &mut Unobserved,
                 allowance: 0,
                 labelled: labelled.clone(),

@@ -5,7 +5,7 @@ use crate::passes::{PASSES, Pass};
 use crate::standard::combine;
 use ferrocast_analysis::Knowledge;
 use ferrocast_ir::{Diagnostic, GlobalId, Module};
-use ferrocast_parallel::Threads;
+use ferrocast_ir::parallel::Threads;
 
 #[derive(Clone, Copy, Default)]
 pub struct Setting<'a> {

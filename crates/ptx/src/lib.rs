@@ -24,7 +24,7 @@ pub use reflect::fold_reflection;
 
 use ferrocast_analysis::{Knowledge, remove_dead_code};
 use ferrocast_ir::{Diagnostic, Module, Origin};
-use ferrocast_parallel::{Batch, Threads};
+use ferrocast_ir::parallel::{Batch, Threads};
 use ferrocast_target::Usage;
 
 /// Writes a verified module as PTX, using up its function bodies.

@@ -11,8 +11,10 @@ mod instructions;
 mod locals;
 mod metadata;
 mod numbering;
+mod pieces;
 mod types;
 
+use ferrocast_ir::parallel::Threads;
 use ferrocast_ir::{
     Attribute, Const, Diagnostic, Module, Origin, ReadOptions, Symbol, Type, Value, limits, upgrade,
 };
@@ -29,6 +31,11 @@ pub fn read(source: &[u8], options: ReadOptions) -> std::result::Result<Module, 
     }
     let mut reader = Reader::new(source, options);
     let read = reader.module();
+    if read.is_err() && options.threads != Threads::One {
+        // Only a reader that goes in order finds the first fault.
+        let threads = Threads::One;
+        return self::read(source, ReadOptions { threads, ..options });
+    }
     read.map_err(|error| Diagnostic::new(options.start.plus(error.offset), error.message))?;
     let mut module = reader.module;
     upgrade::text_module(
@@ -39,6 +46,7 @@ pub fn read(source: &[u8], options: ReadOptions) -> std::result::Result<Module, 
     Ok(module)
 }
 
+#[derive(Clone)]
 struct Reader<'a> {
     cursor: Cursor<'a>,
     options: ReadOptions<'a>,
@@ -82,6 +90,12 @@ impl<'a> Reader<'a> {
 
     fn module(&mut self) -> Result<()> {
         self.header()?;
+        while !self.cursor.at_end() && !self.cursor.at_word("define") {
+            self.entity()?;
+        }
+        if let Some(starts) = self.plan_pieces() {
+            self.read_pieces(&starts)?;
+        }
         while !self.cursor.at_end() {
             self.entity()?;
         }

@@ -27,7 +27,7 @@ use ferrocast_analysis::Knowledge;
 use ferrocast_ir::{AttributeKind, Diagnostic, GlobalId, Linkage, Module, Origin, Slot};
 use ferrocast_target::x86::Features;
 use ferrocast_target::{Form, Usage};
-use ferrocast_parallel::{Batch, Threads};
+use ferrocast_ir::parallel::{Batch, Threads};
 use form::Op;
 use unit::Output;
 

@@ -5,7 +5,7 @@ use crate::code::Constant;
 use crate::inst::{Base, Inst};
 use crate::unit::Pool;
 use ferrocast_ir::GlobalId;
-use ferrocast_parallel::Globals;
+use ferrocast_ir::parallel::Globals;
 use ferrocast_target::x86::Features;
 
 /// What an unwinder must know from some instruction on. Depths are bytes below the caller's stack.

@@ -12,7 +12,7 @@ use super::cursor::{Result, fail_at};
 use super::{Reader, by_name};
 use crate::names::{ALLOC_KINDS, FLOAT_CLASSES, MEMORY_ACCESSES, MEMORY_REGIONS, Names};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Groups {
     defined: FxHashMap<u32, Vec<Attribute>>,
     /// A global, a call in it or [`Value::NONE`] for the global itself, and the groups it names.

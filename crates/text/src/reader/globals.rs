@@ -15,6 +15,7 @@ use super::cursor::{Name, Result, fail_at};
 use super::{Reader, by_name};
 use crate::names::CALLING_CONVENTIONS;
 
+#[derive(Clone)]
 struct Mention {
     id: GlobalId,
     /// The global's address, once a use or the definition has fixed its address space.
@@ -22,10 +23,10 @@ struct Mention {
     defined: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct GlobalScope<'a> {
     mentions: FxHashMap<Name<'a>, Mention>,
-    next_number: u32,
+    pub next_number: u32,
     /// Each comdat's index, and where it was first used if it is not yet defined.
     comdats: FxHashMap<Cow<'a, [u8]>, (u32, Option<usize>)>,
     /// Intrinsics may be called without a declaration.
@@ -127,6 +128,30 @@ impl<'a> Reader<'a> {
         let id = mention.id;
         self.module.listing.push(id);
         Ok(id)
+    }
+
+    /// Repeats what another reader has mentioned and defined, and gives each new global's place.
+    pub(super) fn take_globals(
+        &mut self,
+        other: &Self,
+        defined: &[GlobalId],
+        places: &mut Vec<Option<GlobalId>>,
+    ) -> Result<()> {
+        let mut names = Vec::from_iter(&other.globals.mentions);
+        names.sort_unstable_by_key(|(_, mention)| mention.id);
+        let details = |id: GlobalId| {
+            let global = &other.module[id];
+            (names[id.index()].0.clone(), other.offset(global.origin), global.space)
+        };
+        for id in (places.len() as u32..names.len() as u32).map(GlobalId) {
+            let (name, offset, space) = details(id);
+            places.push(Some(self.mention(name, offset, Some(space))?.id));
+        }
+        for &id in defined {
+            let (name, offset, space) = details(id);
+            self.claim(name, offset, space)?;
+        }
+        Ok(())
     }
 
     fn install(&mut self, id: GlobalId, global: Global, groups: Indices) {

@@ -14,14 +14,14 @@ use super::cursor::{Name, Result, fail_at};
 use super::numbering::Numbering;
 
 /// The labels of a function that `blockaddress` may name, and where each was first named.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Labels<'a> {
     blocks: FxHashMap<Name<'a>, (Block, usize)>,
     /// Whether the body has been read.
     complete: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct LocalScope<'a> {
     /// The function being read.
     pub function: Option<GlobalId>,
@@ -41,6 +41,11 @@ pub(super) struct LocalScope<'a> {
 }
 
 impl<'a> LocalScope<'a> {
+    /// Whether one function may name the blocks of another.
+    pub fn shares_labels(&self) -> bool {
+        !self.labels.is_empty()
+    }
+
     #[inline(always)]
     fn find(&self, name: &Name<'a>) -> Option<Value> {
         match name {

@@ -1,6 +1,6 @@
 //! Metadata definitions, references and attachments.
 
-use ferrocast_ir::{Inst, Meta, MetaKind, NamedMetadata, Shape};
+use ferrocast_ir::{Inst, Meta, MetaKind, Module, NamedMetadata, Shape};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -8,7 +8,7 @@ use super::Reader;
 use super::cursor::{Result, fail_at};
 use super::numbering::Numbering;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct MetadataScope {
     /// Each numbered node, and where it was first mentioned.
     numbered: Numbering<(Meta, u32)>,
@@ -17,17 +17,31 @@ pub(super) struct MetadataScope {
     lists: FxHashMap<Box<[u8]>, usize>,
 }
 
+impl MetadataScope {
+    /// The node of this number, which is mentioned at this offset.
+    #[inline]
+    pub fn node(&mut self, module: &mut Module, (number, offset): (u32, u32)) -> Meta {
+        if let Some((node, _)) = self.numbered.get(number) {
+            return node;
+        }
+        let node = module.metadata.reserve();
+        self.numbered.insert(number, (node, offset));
+        self.undefined += 1;
+        node
+    }
+
+    /// Each node's number and first mention.
+    pub fn numbers(&self) -> FxHashMap<Meta, (u32, u32)> {
+        let entries = self.numbered.iter();
+        entries.map(|(number, (node, offset))| (node, (number, offset))).collect()
+    }
+}
+
 impl Reader<'_> {
     #[inline]
     fn numbered_node(&mut self) -> Result<Meta> {
-        let (offset, number) = (self.cursor.at, self.cursor.sigil_number()?);
-        if let Some((node, _)) = self.metadata.numbered.get(number) {
-            return Ok(node);
-        }
-        let node = self.module.metadata.reserve();
-        self.metadata.numbered.insert(number, (node, offset as u32));
-        self.metadata.undefined += 1;
-        Ok(node)
+        let (offset, number) = (self.cursor.at as u32, self.cursor.sigil_number()?);
+        Ok(self.metadata.node(&mut self.module, (number, offset)))
     }
 
     /// A reference to a node, or a node written in place.

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 /// An array for the usual dense numbers, and a hash table for those that would make it huge.
+#[derive(Clone)]
 pub(super) struct Numbering<T> {
     dense: Vec<Option<T>>,
     sparse: FxHashMap<u32, T>,

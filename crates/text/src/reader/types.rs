@@ -7,6 +7,7 @@ use super::Reader;
 use super::cursor::{Name, Result, fail_at};
 use crate::type_to_string;
 
+#[derive(Clone)]
 struct NamedType {
     ty: Type,
     defined: bool,
@@ -14,7 +15,7 @@ struct NamedType {
     offset: usize,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct TypeScope<'a> {
     named: FxHashMap<Name<'a>, NamedType>,
     /// Literal structs as last spelled, newest first. Some front ends repeat long ones on every line.

@@ -1,54 +1,19 @@
 //! Works on the functions of a module in parallel, with the result of working in order.
 //!
 //! Each thread has a copy of the module's pools and is handed one body at a time. Afterwards, what
-//! each function added to its copy is [added to the module](join), in the order of the functions.
+//! each function added to its copy is [added to the module](Joiner), in the order of the functions.
 //!
 //! The result is the same for any number of threads as long as the work reads no other function's
 //! body, changes no global, and never orders things by the handles of constants or types.
 
 mod join;
+mod threads;
 
-use ferrocast_ir::{Body, Diagnostic, GlobalId, Module};
-use join::{Extent, Joiner};
-use std::sync::Mutex;
-use std::thread;
+pub use join::{Extent, Joiner};
+pub use threads::{Threads, map};
 
-/// Fewer instructions than this take less time than a thread needs to get going.
-const LEAST_SHARE: usize = 1500;
-/// Copying this many entries of the pools takes a small part of an instruction's time.
-const ENTRIES_PER_INSTRUCTION: usize = 32;
-
-/// How many threads may run at once.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Threads {
-    AtMost(usize),
-    OnePerCore,
-}
-
-impl Default for Threads {
- fn default() -> Self { Self::ONE }
-}
-
-impl Threads {
-    pub const ONE: Self = Self::AtMost(1);
-
-    /// How many of them are worth starting for these functions.
-    pub fn for_functions(self, module: &Module, functions: &[GlobalId]) -> usize {
-        if self == Self::ONE || functions.len() < 2 {
-            return 1;
-        }
-        let sizes = (functions.iter()).map(|&id| module[id].body().map_or(0, Body::size));
-        let (sum, largest) = sizes.fold((0, 0), |(sum, most), size| (sum + size, size.max(most)));
-        let share = LEAST_SHARE + Extent::of(module).entries() / ENTRIES_PER_INSTRUCTION;
-        let useful = functions.len().min(1 + (sum - largest) / share);
-        match self {
-            Self::AtMost(limit) => useful.min(limit),
-            // Asking for the number of cores reads several files.
-            Self::OnePerCore if useful == 1 => 1,
-            Self::OnePerCore => useful.min(thread::available_parallelism().map_or(1, usize::from)),
-        }
-    }
-}
+use crate::{Body, Diagnostic, Global, GlobalId, GlobalKind, Module, Type};
+use threads::Queue;
 
 /// Gives the globals that a result names their numbers in the module.
 #[derive(Clone, Copy, Default)]
@@ -98,16 +63,25 @@ impl<'a> Batch<'a> {
                 collect(module, position, result, Globals::default())
             });
         }
-        let (copies, done) = self.spread(module, caches, &work);
-        let mut joiners = Vec::from_iter(copies.iter().map(|copy| Joiner::new(copy, module)));
+        let (shared, (copies, done)) = (Extent::of(module), self.spread(module, caches, &work));
+        let mut joiners = Vec::from_iter(copies.iter().map(|copy| Joiner::new(copy, shared)));
+        let mut bodies = Vec::new();
         for (thread, done) in done {
             let (id, joiner) = (self.functions[done.position], &mut joiners[thread]);
             let result = done.result?;
-            module.take_body(id);
-            if let Some(body) = joiner.advance(module, done.extent, done.body) {
-                module.put_body(id, body);
+            join(module, &copies[thread], joiner, done.extent);
+            match done.body {
+                Some(body) => bodies.push((id, body, thread)),
+                None => _ = module.take_body(id),
             }
             collect(module, done.position, result, Globals(&joiner.globals))?;
+        }
+        if !bodies.is_empty() {
+            let translate = |(_, body, thread): &mut (_, Box<_>, usize)| joiners[*thread].translate(body);
+            map(self.threads, Vec::from_iter(&mut bodies), translate);
+        }
+        for (id, body, _) in bodies {
+            module.put_body(id, body);
         }
         Ok(())
     }
@@ -126,11 +100,10 @@ impl<'a> Batch<'a> {
             body
         };
         let bodies = Vec::from_iter(self.functions.iter().map(|&id| take(module, id)));
-        let (queue, module) = (Mutex::new(bodies.into_iter().enumerate()), &*module);
-        let next = || queue.lock().expect("nothing panics inside").next();
+        let (queue, module) = (Queue::new(bodies.into_iter().enumerate()), &*module);
         let serve = |mut caches: C| {
             let (mut copy, mut done, mut passed) = (module.without_code(), Vec::new(), 0);
-            while let Some((position, body)) = next() {
+            while let Some((position, body)) = queue.take() {
                 if self.uses_up_bodies {
                     for &id in &self.functions[std::mem::replace(&mut passed, position)..position] {
                         copy.take_body(id);
@@ -147,24 +120,12 @@ impl<'a> Batch<'a> {
                     extent: Extent::of(&copy),
                 });
                 if has_failed {
-                    while next().is_some() {}
+                    while queue.take().is_some() {}
                 }
             }
             (copy, done)
         };
-        let served = thread::scope(|scope| {
-            // Where the system refuses a thread, the others do its share.
-            let start = |_| {
-                let caches = caches.clone();
-                (thread::Builder::new().spawn_scoped(scope, || serve(caches))).ok()
-            };
-            let helpers = Vec::from_iter((1..self.threads).map_while(start));
-            let mut served = vec![serve(caches.clone())];
-            served.extend(helpers.into_iter().map(|helper| {
-                (helper.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            }));
-            served
-        });
+        let served = map(self.threads, vec![caches.clone(); self.threads], serve);
         let (mut copies, mut all) = (Vec::new(), Vec::new());
         for (thread, (copy, done)) in served.into_iter().enumerate() {
             copies.push(copy);
@@ -172,5 +133,22 @@ impl<'a> Batch<'a> {
         }
         all.sort_by_key(|(_, done)| done.position);
         (copies, all)
+    }
+}
+
+/// Takes over what one function added to a copy. The only globals among that are declarations.
+fn join(module: &mut Module, copy: &Module, joiner: &mut Joiner, extent: Extent) {
+    let mut declared = Vec::new();
+    for id in (joiner.globals.len() as u32..extent.globals).map(GlobalId) {
+        let name = module.symbols.intern(copy.name_of(id));
+        joiner.globals.push(module.global_named(name).or_else(|| {
+            declared.push(id);
+            Some(module.add_global(Global::new(name, Type::VOID, GlobalKind::Removed)))
+        }));
+    }
+    let joined = joiner.advance(module, extent, |_, _| unreachable!("passes define every node"));
+    joined.expect("passes add no synchronization scope");
+    for id in declared {
+        joiner.describe_function(module, id);
     }
 }

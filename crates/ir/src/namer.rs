@@ -1,6 +1,6 @@
 //! Finds free names for local globals and structs, which may share theirs with others.
 
-use ferrocast_ir::{Global, GlobalId, GlobalKind, Module, Symbol, Symbols, Type};
+use crate::{Global, GlobalId, GlobalKind, Module, Symbol, Symbols, Type};
 
 /// Counts the suffixes that have been tried, so that many clashes take linear time.
 #[derive(Default)]
@@ -39,9 +39,4 @@ impl Namer {
         global.space = space;
         module.add_global(global)
     }
-}
-
-/// The global that other modules mean by `name`.
-pub fn linkable(module: &Module, name: &[u8]) -> Option<GlobalId> {
-    (module.find_global(name)).filter(|&id| !module[id].linkage.is_local())
 }

@@ -1,13 +1,12 @@
 //! Gives the types, constants and attributes of one module their handles in another.
 
-use ferrocast_ir::{
-    AttributeList, CallSite, Const, ConstKind, ConstList, GlobalId, Indices, InlineAsm, MetaSource,
+use crate::parallel::Extent;
+use crate::{
+Attribute, Constant, Namer,     AttributeList, CallSite, Const, ConstKind, ConstList, GlobalId, Indices, InlineAsm, MetaSource,
     Module, Op, Symbol, Type, TypeKind,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-
-use crate::names::Namer;
 
 /// The source has been verified, which bounds the depth of every recursion here.
 pub struct Translator<'m> {
@@ -20,7 +19,7 @@ pub struct Translator<'m> {
 
 /// What the handles of the source have become so far.
 #[derive(Default)]
-pub struct Translations {
+pub(crate) struct Translations {
     types: Vec<Option<Type>>,
     constants: Vec<Option<Const>>,
     lists: Vec<Option<AttributeList>>,
@@ -42,17 +41,17 @@ impl Translations {
     }
 
     /// For a source that began as a copy of the destination, and so shares all its handles.
-    pub fn of_copy(from: &Module, into: &Module) -> Self {
-        fn share<T>(table: &mut [Option<T>], count: usize, handle: impl Fn(u32) -> T) {
-            for (at, entry) in (0..).zip(&mut table[..count]) {
+    pub fn of_copy(from: &Module, shared: Extent) -> Self {
+        fn share<T>(table: &mut [Option<T>], count: u32, handle: impl Fn(u32) -> T) {
+            for (at, entry) in (0..count).zip(table) {
                 *entry = Some(handle(at));
             }
         }
         let mut known = Self::none(from);
-        share(&mut known.types, into.types.count(), Type);
-        share(&mut known.constants, into.constants.count(), Const);
-        share(&mut known.lists, into.attributes.list_count(), AttributeList);
-        share(&mut known.sites, into.call_sites.items().len(), u32::from);
+        share(&mut known.types, shared.types, Type);
+        share(&mut known.constants, shared.constants, Const);
+        share(&mut known.lists, shared.attribute_lists, AttributeList);
+        share(&mut known.sites, shared.call_sites, u32::from);
         known
     }
 }
@@ -62,12 +61,12 @@ impl<'m> Translator<'m> {
         Self::resume(from, into, globals, Translations::none(from))
     }
 
-    pub fn resume(from: &'m Module, into: &'m mut Module, globals: &'m [Option<GlobalId>], known: Translations) -> Self {
+    pub(crate) fn resume(from: &'m Module, into: &'m mut Module, globals: &'m [Option<GlobalId>], known: Translations) -> Self {
         Self { from, into, globals, known }
     }
 
     /// Lets go of the destination.
-    pub fn suspend(self) -> Translations {
+    pub(crate) fn suspend(self) -> Translations {
         self.known
     }
 
@@ -198,7 +197,6 @@ impl<'m> Translator<'m> {
     }
 
     pub fn attributes(&mut self, list: AttributeList) -> AttributeList {
-        use ferrocast_ir::Attribute;
         if let Some(known) = self.known.lists[list.index()] {
             return known;
         }
@@ -227,7 +225,7 @@ impl<'m> Translator<'m> {
     }
 
     fn copy_constant(&mut self, constant: Const) -> Option<Const> {
-        let ferrocast_ir::Constant { ty, mut kind } = self.from.constants[constant];
+        let Constant { ty, mut kind } = self.from.constants[constant];
         let ty = self.ty(ty);
         match &mut kind {
             ConstKind::WideInt(words) => {

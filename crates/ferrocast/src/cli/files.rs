@@ -48,6 +48,15 @@ impl File {
     }
 }
 
+/// Before ext4 renames a file whose blocks are still to be chosen, it starts writing them to disk.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn reserve(file: &fs::File, length: usize) {
+    use std::os::fd::AsRawFd;
+    // SAFETY: no memory is passed. A refusal only costs time.
+    unsafe { libc::fallocate(file.as_raw_fd(), 0, 0, length as libc::off_t) };
+}
+
 /// Writes beside the old file and renames, so that a failure leaves the old one whole.
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let old = fs::metadata(path).ok();
@@ -61,6 +70,8 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     };
     let draft = target.with_file_name(format!(".ferrocast-{}.tmp", std::process::id()));
     let written = fs::File::create(&draft).and_then(|mut file| {
+        #[cfg(target_os = "linux")]
+        reserve(&file, bytes.len());
         file.write_all(bytes)?;
         old.map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
         fs::rename(&draft, target)

@@ -70,6 +70,15 @@ impl From<u32> for Word {
 
 pub type Words = SmallVec<[Word; 4]>;
 
+/// Spares the usual single word a call of `memcpy`.
+#[inline]
+fn copied(words: &[Word]) -> Words {
+    match *words {
+        [word] => Words::from_buf_and_len([word; 4], 1),
+        _ => Words::from_slice(words),
+    }
+}
+
 /// A value of one or two words, with the sign changes that float instructions make for free.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Term {
@@ -361,8 +370,12 @@ impl<'a> Builder<'a> {
         }
     }
 
+    #[inline]
     pub fn new_words(&mut self, is_vector: bool, count: usize) -> Words {
-        (0..count).map(|_| self.new_word(is_vector)).collect()
+        match count {
+            1 => Words::from_buf_and_len([self.new_word(is_vector); 4], 1),
+            _ => (0..count).map(|_| self.new_word(is_vector)).collect(),
+        }
     }
 
     pub fn width(&self, word: Word) -> u32 {
@@ -403,7 +416,10 @@ impl<'a> Builder<'a> {
             [Word::Special(special), ..] => {
                 return operands.extend([Operand::physical(*special as u32)]);
             }
-            [_] => 1,
+            [word] => {
+                let constant = || Operand::immediate(word.constant().unwrap_or(0));
+                return operands.extend([word.reg().map_or_else(constant, |reg| each(reg, 0))]);
+            }
             [Word::Vector(_), ..] => 1 + u8::from(self.chip.aligned_vgprs),
             [_, _] => 2,
             _ => 4,
@@ -435,10 +451,10 @@ impl<'a> Builder<'a> {
 
     /// Makes an instruction with these results. An empty tuple is an absent operand.
     pub fn emit_into(&mut self, request: Request, results: [&[Word]; 2], sources: &[&[Word]]) {
-        let mut sources: SmallVec<[Words; 4]> = sources
-            .iter()
-            .map(|&words| Words::from_slice(words))
-            .collect();
+        let (given, mut sources) = (sources, SmallVec::<[Words; 4]>::new());
+        for &words in given {
+            sources.push(copied(words));
+        }
         let request = self.legalize(request, &mut sources);
         if !self.chip.has(request.op) {
             self.missing = Some(request.op);
@@ -459,7 +475,10 @@ impl<'a> Builder<'a> {
             let old = self.in_bank(request.old, results[0][0].is_vector());
             sources.push(old);
         }
-        let implicit = self.for_unit(request.implicit.1, request.implicit.0);
+        let implicit = match request.implicit {
+            (_, []) => Words::new(),
+            (unit, words) => self.for_unit(words, unit),
+        };
         let length = |words: &Words| {
             if matches!(words.first(), Some(Word::Special(_))) {
                 1
@@ -541,8 +560,9 @@ impl<'a> Builder<'a> {
             request.modifiers.neg |= u8::from(term.neg) << at;
             request.modifiers.abs |= u8::from(term.abs) << at;
         }
-        self.emit_both(request, &sources[..terms.len()])
-            .map(|words| Term::of(&words))
+        let results = self.new_results(&request);
+        self.emit_into(request, [&results[0], &results[1]], &sources[..terms.len()]);
+        [Term::of(&results[0]), Term::of(&results[1])]
     }
 
     pub fn alu<'w>(&mut self, request: impl Into<Request<'w>>, terms: &[Term]) -> Term {

@@ -3,7 +3,7 @@
 use crate::Simplifier;
 use ferrocast_analysis::Facts;
 use ferrocast_ir::{
-    Attachments, Block, Build, Cfg, Const, Inst, IntPredicate, MetaKind, Op, Value,
+    Attachments, Block, Build, Const, Inst, IntPredicate, MetaKind, Op, Value,
 };
 
 /// How deep into a condition's conjunctions the walk looks.
@@ -218,7 +218,7 @@ impl Simplifier<'_> {
             }
         }
         if self.has_cut_edges {
-            self.body.remove_unreachable(&Cfg::new(self.body));
+            self.body.drop_unreachable();
         }
     }
 }

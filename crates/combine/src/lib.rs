@@ -97,13 +97,15 @@ pub fn simplify(
         key: matching::Key::NONE,
         home: None,
     };
+    let mut slots = Vec::with_capacity(body.value_count() * 3 / 2);
+    slots.extend(body.use_counts().into_iter().map(slot));
     let mut simplifier = Simplifier {
-        slots: body.use_counts().into_iter().map(slot).collect(),
+        slots,
         aliasing: Aliasing {
             knowledge,
             attributes: module[id].attributes,
         },
-        numbering: numbering::Table::with_capacity(body.size() / 2),
+        numbering: numbering::Table::with_capacity(body.size() * 3 / 4),
         known: facts::Known::new(body.value_count()),
         fates: vec![control::Fate::Unseen; body.blocks.len()],
         block: body.entry(),

@@ -74,6 +74,7 @@ impl Simplifier<'_> {
     }
 
     fn visit_block(&mut self, block: Block) {
+        self.placed.reserve(self.body[block].insts.len());
         for at in 0..self.body[block].insts.len() {
             let value = self.body[block].insts[at];
             let op = self.body[value].op;
@@ -250,7 +251,16 @@ impl Simplifier<'_> {
     }
 
     /// Counts a use, which brings a dead value back to life with all that it needs.
+    #[inline]
     fn acquire(&mut self, value: Value) {
+        match self.slots.get_mut(value.index()) {
+            Some(slot) if slot.is_released => self.revive(value),
+            Some(slot) => slot.uses += 1,
+            None => {}
+        }
+    }
+
+    fn revive(&mut self, value: Value) {
         let mut pending = Operands::new();
         let mut next = Some(value);
         while let Some(value) = next {

@@ -224,6 +224,9 @@ impl Attributes {
 impl Attributes {
     /// Interns `items` in any order. Of two with the same kind or key, the later one stays.
     pub fn make_set(&mut self, items: &[Attribute]) -> AttributeSet {
+        if let [only] = items {
+            return self.intern_set(items, only.kind().map_or(0, AttributeKind::bit));
+        }
         let mut kept: SmallVec<[Attribute; 8]> = SmallVec::new();
         let mut keys = FxHashSet::default();
         let mut mask = 0;
@@ -241,7 +244,11 @@ impl Attributes {
         }
         kept.reverse();
         kept.sort_by_key(|item| item.kind().map_or(u8::MAX, |kind| kind as u8));
-        let id = self.sets.intern(&kept);
+        self.intern_set(&kept, mask)
+    }
+
+    fn intern_set(&mut self, items: &[Attribute], mask: u128) -> AttributeSet {
+        let id = self.sets.intern(items);
         if id as usize == self.masks.len() {
             self.masks.push(mask);
         }

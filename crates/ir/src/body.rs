@@ -1,6 +1,6 @@
 //! The instructions and blocks of one function.
 
-use crate::{Block, Inst, Op, Symbol, Type, Value};
+use crate::{Block, Const, Inst, Op, Symbol, Type, Value};
 use std::ops::{Index, IndexMut, Range};
 
 #[derive(Clone, Default, Debug)]
@@ -26,17 +26,41 @@ pub struct Body {
 impl Body {
     /// A body with these parameters and no block.
     pub fn new(parameters: &[Type]) -> Self {
-        let argument = |&ty: &Type| Inst::new(Op::Argument, ty);
-        Self {
-            insts: parameters.iter().map(argument).collect(),
-            parameter_count: parameters.len() as u32,
-            ..Self::default()
-        }
+        let mut body = Self::default();
+        body.set_parameters(parameters);
+        body
     }
 
     pub fn reserve(&mut self, instructions: usize, operands: usize) {
         self.insts.reserve(instructions);
         self.operands.reserve(operands);
+    }
+
+    /// Moves the contents to a body with a little room to spare, and keeps this one's memory.
+    pub fn take_fitted(&mut self) -> Self {
+        fn fitted<T: Copy>(items: &mut Vec<T>) -> Vec<T> {
+            if items.len() > 1 << 14 {
+                return std::mem::take(items);
+            }
+            let mut copy = Vec::with_capacity(items.len() + items.len() / 4 + 8);
+            copy.append(items);
+            copy
+        }
+        Self {
+            insts: fitted(&mut self.insts),
+            operands: fitted(&mut self.operands),
+            names: std::mem::take(&mut self.names),
+            parameter_count: std::mem::take(&mut self.parameter_count),
+            blocks: self.blocks.drain(..).collect(),
+            order: fitted(&mut self.order),
+        }
+    }
+
+    /// Gives an empty body its parameters.
+    pub fn set_parameters(&mut self, parameters: &[Type]) {
+        let argument = |&ty: &Type| Inst::new(Op::Argument, ty);
+        self.insts.extend(parameters.iter().map(argument));
+        self.parameter_count = parameters.len() as u32;
     }
 
     pub fn parameter_count(&self) -> usize {
@@ -274,7 +298,9 @@ impl Body {
         new.reserve(size + size / 2, 3 * size);
         for value in self.parameters().chain(self.instructions()) {
             numbers[value.index()] = new.create(self[value], self.operands(value));
-            new.set_name(numbers[value.index()], self.name(value));
+            if !self.names.is_empty() {
+                new.set_name(numbers[value.index()], self.name(value));
+            }
         }
         let renumber =
             |value: &mut Value| *value = numbers.get(value.index()).copied().unwrap_or(*value);
@@ -292,19 +318,48 @@ impl Body {
         *self = new;
     }
 
-    /// How often each local value is an operand.
-    pub fn use_counts(&self) -> Vec<u32> {
-        let mut counts = vec![0; self.value_count()];
+    /// Calls `visit` for each operand of an instruction that is a constant.
+    #[inline]
+    pub fn each_constant(&self, mut visit: impl FnMut(Const)) {
         for &block in &self.order {
             for &value in &self[block].insts {
                 for operand in self.operands(value) {
-                    if let Some(count) = counts.get_mut(operand.index()) {
-                        *count += 1;
+                    if let Some(constant) = operand.as_const() {
+                        visit(constant);
                     }
                 }
             }
         }
+    }
+
+    /// How often each local value is an operand.
+    pub fn use_counts(&self) -> Vec<u32> {
+        // The last place counts everything that is not local, which spares a branch.
+        let others = self.value_count();
+        let mut counts = vec![0; others + 1];
+        for &block in &self.order {
+            for &value in &self[block].insts {
+                for operand in self.operands(value) {
+                    counts[operand.index().min(others)] += 1;
+                }
+            }
+        }
+        counts.pop();
         counts
+    }
+
+    /// Takes out of their blocks the instructions for which `keep` says no.
+    #[inline]
+    pub fn retain(&mut self, keep: impl Fn(Value) -> bool) {
+        for block in &self.order {
+            let (insts, mut kept) = (&mut self.blocks[block.index()].insts, 0);
+            for at in 0..insts.len() {
+                let value = insts[at];
+                insts[kept] = value;
+                kept += usize::from(keep(value));
+            }
+            insts.truncate(kept);
+        }
     }
 
     /// The block of each instruction. Arguments and garbage count as in the entry block.

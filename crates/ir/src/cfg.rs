@@ -49,30 +49,56 @@ pub struct Cfg {
 
 const UNREACHED: u32 = u32::MAX;
 
+/// The blocks that the entry reaches. Their `positions` are set to something else than [`UNREACHED`].
+fn search(body: &Body, positions: &mut [u32]) -> Vec<Block> {
+    let targets = |block| body.operands(body.terminator(block)).iter();
+    let mut order = Vec::with_capacity(body.order.len());
+    let mut stack = Vec::with_capacity(body.order.len() - 1);
+    // Successors are taken last to first, so that the first comes first in the result.
+    let mut top = (body.entry(), targets(body.entry()));
+    positions[body.entry().index()] = 0;
+    loop {
+        match top.1.next_back().map(|operand| operand.as_block()) {
+            Some(Some(next)) if positions[next.index()] == UNREACHED => {
+                positions[next.index()] = 0;
+                stack.push(std::mem::replace(&mut top, (next, targets(next))));
+            }
+            Some(_) => {}
+            None => {
+                order.push(top.0);
+                let Some(below) = stack.pop() else { break };
+                top = below;
+            }
+        }
+    }
+    order.reverse();
+    order
+}
+
+impl Body {
+    /// [`Cfg::order`] alone.
+    pub fn reverse_postorder(&self) -> Vec<Block> {
+        search(self, &mut vec![UNREACHED; self.blocks.len()])
+    }
+
+    /// [`Self::remove_unreachable`], for a caller that has no graph.
+    pub fn drop_unreachable(&mut self) -> bool {
+        self.order.len() > 1
+            && self.reverse_postorder().len() < self.order.len()
+            && self.remove_unreachable(&Cfg::new(self))
+    }
+}
+
 impl Cfg {
     pub fn new(body: &Body) -> Self {
         let mut positions = vec![UNREACHED; body.blocks.len()];
-        let mut order = Vec::with_capacity(body.order.len());
-        // Successors are taken last to first, so that the first comes first in the result.
-        let mut stack = vec![(body.entry(), body.successors(body.entry()))];
-        positions[body.entry().index()] = 0;
-        while let Some((block, successors)) = stack.last_mut() {
-            match successors.rfind(|next| positions[next.index()] == UNREACHED) {
-                Some(next) => {
-                    positions[next.index()] = 0;
-                    stack.push((next, body.successors(next)));
-                }
-                None => {
-                    order.push(*block);
-                    stack.pop();
-                }
-            }
-        }
-        order.reverse();
-        let mut edges = Vec::with_capacity(order.len() * 2);
+        let order = search(body, &mut positions);
+        let mut edges = Vec::with_capacity(order.len() * 2 - 2);
         for (position, &block) in order.iter().enumerate() {
             positions[block.index()] = position as u32;
-            edges.extend(body.successors(block).map(|next| (next.0, block)));
+            for next in body.successors(block) {
+                edges.push((next.0, block));
+            }
         }
         Self {
             order,

@@ -3,6 +3,7 @@
 use crate::{
     Block, Flags, GlobalId, ListPool, Module, Op, Pool, Symbol, Type, TypeKind, Value, handle,
 };
+use std::hash::{Hash, Hasher};
 use std::ops::Index;
 
 handle!(
@@ -77,10 +78,33 @@ pub struct InlineAsm {
     pub can_unwind: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, Eq, Debug)]
 pub struct Constant {
     pub ty: Type,
     pub kind: ConstKind,
+}
+
+// Most constants are integers, which these keep from the derived code for every kind.
+impl PartialEq for Constant {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.ty == other.ty
+            && match (&self.kind, &other.kind) {
+                (ConstKind::Int(one), ConstKind::Int(other)) => one == other,
+                (one, other) => one == other,
+            }
+    }
+}
+
+impl Hash for Constant {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.ty.hash(hasher);
+        match &self.kind {
+            ConstKind::Int(number) => number.hash(hasher),
+            kind => kind.hash(hasher),
+        }
+    }
 }
 
 #[derive(Clone)]

@@ -218,7 +218,15 @@ fn round_up(size: u64, align: u64) -> u64 {
 /// Sizes saturate; that of a scalable vector is its minimum, and that of an unsized type is 0.
 impl Module {
     /// The bits of a value, without padding at its end.
+    #[inline]
     pub fn bit_size(&self, ty: Type) -> u64 {
+        match ty.common_bits() {
+            Some(bits) => bits,
+            None => self.uncommon_bit_size(ty),
+        }
+    }
+
+    fn uncommon_bit_size(&self, ty: Type) -> u64 {
         match self.types[ty] {
             TypeKind::Int(bits) => bits.into(),
             TypeKind::Float(format) => format.bits().into(),
@@ -236,8 +244,14 @@ impl Module {
     /// The bytes that a store of this type may write.
     #[inline]
     pub fn store_size(&self, ty: Type) -> u64 {
+        match ty.common_bits() {
+            Some(bits) => bits.div_ceil(8),
+            None => self.uncommon_store_size(ty),
+        }
+    }
+
+    fn uncommon_store_size(&self, ty: Type) -> u64 {
         match self.types[ty] {
-            TypeKind::Int(bits) => bits.div_ceil(8).into(),
             TypeKind::Array { element, length } => self.alloc_size(element).saturating_mul(length),
             TypeKind::Struct { .. } => self.struct_layout(ty).size,
             _ => self.bit_size(ty).div_ceil(8),

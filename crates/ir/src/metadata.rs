@@ -455,6 +455,9 @@ impl Metadata {
 
     /// Interns `items` in any order. A global may have several nodes of one kind.
     pub fn make_attachments(&mut self, items: &[(MetaKind, Meta)]) -> Attachments {
+        if items.len() < 2 {
+            return Attachments(self.attachments.intern(items));
+        }
         let mut sorted: SmallVec<[(MetaKind, Meta); 8]> = items.into();
         sorted.sort_by_key(|item| item.0);
         Attachments(self.attachments.intern(&sorted))

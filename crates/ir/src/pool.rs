@@ -22,6 +22,13 @@ macro_rules! handle {
     };
 }
 
+/// Makes a small table that is full four times as large, so that little time goes to rehashing.
+fn grow_ahead<T>(table: &mut HashTable<T>, hash: impl Fn(&T) -> u64) {
+    if table.len() == table.capacity() && table.len() < 1 << 12 {
+        table.reserve((3 * table.len()).max(56), hash);
+    }
+}
+
 /// Interned records, numbered in order of arrival.
 #[derive(Clone)]
 pub struct Pool<T> {
@@ -63,13 +70,17 @@ impl<T: Hash + Eq> Pool<T> {
     #[inline]
     pub fn intern(&mut self, item: T) -> u32 {
         let hash = FxBuildHasher.hash_one(&item);
-        let items = &mut self.items;
-        if let Some(&found) = self.table.find(hash, |&at| items[at as usize] == item) {
-            return found;
+        match self.table.find(hash, |&at| self.items[at as usize] == item) {
+            Some(&found) => found,
+            None => self.add(item, hash),
         }
-        let index = items.len() as u32;
+    }
+
+    fn add(&mut self, item: T, hash: u64) -> u32 {
+        let (index, items) = (self.items.len() as u32, &mut self.items);
         items.push(item);
         let rehash = |&at: &u32| FxBuildHasher.hash_one(&items[at as usize]);
+        grow_ahead(&mut self.table, rehash);
         self.table.insert_unique(hash, index, rehash);
         index
     }
@@ -139,6 +150,7 @@ impl<T: Copy + Hash + Eq> ListPool<T> {
         let index = self.count() as u32;
         self.items.extend_from_slice(list);
         self.bounds.push(self.items.len() as u32);
+        grow_ahead(&mut self.table, |entry| spread(entry.1));
         self.table
             .insert_unique(spread(hash), (index, hash), |entry| spread(entry.1));
         index

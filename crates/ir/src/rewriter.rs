@@ -1,7 +1,7 @@
 //! Rewrites a body instruction by instruction.
 
 use crate::{
-    Block, Body, Build, Cfg, Const, Diagnostic, Inst, Module, Op, Substitution, Type, Value,
+    Block, Body, Build, Const, Diagnostic, Inst, Module, Op, Substitution, Type, Value,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -105,9 +105,10 @@ impl<'a> Rewriter<'a> {
         mut visitor: impl FnMut(&mut P, Value) -> Result<Outcome, Diagnostic>,
     ) -> Result<bool, Diagnostic> {
         let (mut changed, mut splits) = (false, Vec::new());
-        for block in Cfg::new(rewriter(pass).body).order {
+        for block in rewriter(pass).body.reverse_postorder() {
             let mut old = std::mem::take(&mut rewriter(pass).body[block].insts);
             rewriter(pass).block = block;
+            rewriter(pass).placed.reserve(old.len());
             for &value in &old {
                 let this = rewriter(pass);
                 this.substitution.update(this.body, value);

@@ -1,10 +1,12 @@
 //! Replacing values without use lists.
 
 use crate::{Body, Value};
+use std::hint::select_unpredictable;
 
 /// Pending replacements of local values. A replacement may itself be replaced.
 #[derive(Default)]
 pub struct Substitution {
+    /// The last entry stays [`Value::NONE`], and stands for all that are beyond it.
     targets: Vec<Value>,
 }
 
@@ -17,9 +19,9 @@ impl Substitution {
     pub fn replace(&mut self, old: Value, new: Value) {
         let new = self.resolve(new);
         debug_assert!(old.is_local() && old != new);
-        if old.index() >= self.targets.len() {
+        if old.index() + 1 >= self.targets.len() {
             self.targets
-                .resize((old.index() + 1).next_multiple_of(256), Value::NONE);
+                .resize((old.index() + 2).next_multiple_of(256), Value::NONE);
         }
         self.targets[old.index()] = new;
     }
@@ -60,8 +62,21 @@ impl Substitution {
     /// Brings one instruction's operands up to date.
     #[inline]
     pub fn update(&mut self, body: &mut Body, value: Value) {
-        for operand in body.operands_mut(value) {
-            *operand = self.resolve(*operand);
+        if !self.is_empty() {
+            self.update_all(body.operands_mut(value));
+        }
+    }
+
+    /// Whether an operand is replaced cannot be predicted, so this branches only on chains.
+    #[inline]
+    fn update_all(&mut self, operands: &mut [Value]) {
+        for operand in operands {
+            let target = |value: Value| self.targets[value.index().min(self.targets.len() - 1)];
+            let first = target(*operand);
+            *operand = match target(first) {
+                Value::NONE => select_unpredictable(first == Value::NONE, *operand, first),
+                _ => self.resolve_chain(*operand),
+            };
         }
     }
 
@@ -70,14 +85,7 @@ impl Substitution {
         if self.is_empty() {
             return;
         }
-        for at in 0..body.order.len() {
-            let block = body.order[at];
-            let mut insts = std::mem::take(&mut body[block].insts);
-            insts.retain(|&value| !self.is_replaced(value));
-            for &value in &insts {
-                self.update(body, value);
-            }
-            body[block].insts = insts;
-        }
+        self.update_all(body.all_operands_mut());
+        body.retain(|value| self.targets[value.index().min(self.targets.len() - 1)] == Value::NONE);
     }
 }

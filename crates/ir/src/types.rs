@@ -117,8 +117,20 @@ common_types! {
     14 PTR = TypeKind::Pointer(0),
 }
 
+impl Type {
+    /// The width of an integer or float that has a constant above.
+    #[inline]
+    pub(crate) fn common_bits(self) -> Option<u64> {
+        const BITS: [u8; 10] = [1, 8, 16, 32, 64, 128, 16, 16, 32, 64];
+        let bits = BITS.get(self.index().wrapping_sub(Self::I1.index()))?;
+        Some((*bits).into())
+    }
+}
+
 #[derive(Clone)]
 pub struct Types {
+    /// The pointers into the first few spaces, or `void` until they are asked for.
+    pointers: [Type; 8],
     kinds: Pool<TypeKind>,
     lists: ListPool<Type>,
 }
@@ -130,6 +142,7 @@ impl Default for Types {
             kinds.intern(kind);
         }
         Self {
+            pointers: [Type::VOID; 8],
             kinds,
             lists: ListPool::default(),
         }
@@ -182,10 +195,18 @@ impl Types {
 
     #[inline]
     pub fn pointer(&mut self, space: u32) -> Type {
-        match space {
-            0 => Type::PTR,
-            _ => self.intern(TypeKind::Pointer(space)),
+        match self.pointers.get(space as usize) {
+            Some(&known) if known != Type::VOID => known,
+            _ => self.intern_pointer(space),
         }
+    }
+
+    fn intern_pointer(&mut self, space: u32) -> Type {
+        let ty = self.intern(TypeKind::Pointer(space));
+        if let Some(known) = self.pointers.get_mut(space as usize) {
+            *known = ty;
+        }
+        ty
     }
 
     pub fn vector(&mut self, element: Type, lanes: u32) -> Type {

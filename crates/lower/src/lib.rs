@@ -8,6 +8,7 @@
 
 mod atomics;
 mod bulk;
+mod census;
 mod constants;
 mod expand;
 mod image;
@@ -19,9 +20,10 @@ pub use expand::expand_in_every_lane;
 pub use image::{Image, Reference};
 pub use scalarize::{packed_lanes, reduction_step};
 
+use census::Census;
 use ferrocast_analysis::{Knowledge, remove_dead_code};
 use ferrocast_ir::{
-    Body, Cfg, Diagnostic, Flags, Intrinsic, Module, Op, Outcome, Rewriter, RmwOp, Type, Value,
+    Body, Diagnostic, Flags, Intrinsic, Module, Op, Outcome, Rewriter, RmwOp, Type, Value,
 };
 
 /// The most scalars that one value may be split into.
@@ -111,25 +113,35 @@ pub fn legalize(
     knowledge: &Knowledge,
     machine: &dyn Machine,
 ) -> Result<(), Diagnostic> {
-    body.remove_unreachable(&Cfg::new(body));
-    rewrite(module, body, |b| {
-        constants::expand_in_phis(b);
-        b.visit(|b, value| {
-            constants::expand_operands(b, value);
-            Ok(match b.body[value].op {
-                Op::Call => bulk::expand(b, knowledge.arch, machine, value),
-                Op::AtomicRmw | Op::CmpXchg => atomics::expand(b, knowledge.arch, machine, value)?,
-                Op::DebugRecord => Outcome::Remove,
-                _ => Outcome::Keep,
+    body.drop_unreachable();
+    let mut census = Census::of(module, body);
+    if census.needs_first_round {
+        rewrite(module, body, |b| {
+            constants::expand_in_phis(b);
+            b.visit(|b, value| {
+                constants::expand_operands(b, value);
+                Ok(match b.body[value].op {
+                    Op::Call => bulk::expand(b, knowledge.arch, machine, value),
+                    Op::AtomicRmw | Op::CmpXchg => atomics::expand(b, knowledge.arch, machine, value)?,
+                    Op::DebugRecord => Outcome::Remove,
+                    _ => Outcome::Keep,
+                })
             })
-        })
-    })?;
-    rewrite(module, body, |b| scalarize::run(b, machine))?;
+        })?;
+        census = Census::of(module, body);
+    }
+    let count = body.value_count();
+    if census.has_compounds {
+        rewrite(module, body, |b| scalarize::run(b, machine))?;
+    }
     // Each expansion is in terms of simpler operations, so the rounds are few.
     while rewrite(module, body, |b| {
         b.visit(|b, value| expand::expand(b, machine, value))
     })? {}
-    rewrite(module, body, |b| wide::run(b, machine))?;
+    let mut added = (count..body.value_count()).map(Value::local);
+    if census.has_wide_integers || added.any(|value| wide::is_involved(module, body, value)) {
+        rewrite(module, body, |b| wide::run(b, machine))?;
+    }
     remove_dead_code(module, body, knowledge);
     Ok(())
 }

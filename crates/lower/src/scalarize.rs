@@ -66,13 +66,15 @@ struct Scalarizer<'r, 'a> {
     phis: Vec<(Value, Values)>,
 }
 
+#[inline]
 fn is_compound(module: &Module, ty: Type) -> bool {
-    matches!(
+    ty > Type::PTR && matches!(
         module.types[ty],
         TypeKind::Vector { .. } | TypeKind::Array { .. } | TypeKind::Struct { .. }
     )
 }
 
+#[inline]
 fn needs_splitting(b: &Rewriter, machine: &dyn Machine, value: Value) -> bool {
     let compound = |&value: &Value| is_compound(b.module, b.ty(value));
     (compound(&value) || b.body.operands(value).iter().any(compound))

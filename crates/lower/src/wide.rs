@@ -4,7 +4,7 @@
 
 use crate::{Machine, WIDEST_INTEGER};
 use ferrocast_ir::{
-    Build, ConstKind, Diagnostic, Flags, Inst, IntPredicate, Op, Outcome, Rewriter, Type, Value,
+    Body, Module, Build, ConstKind, Diagnostic, Flags, Inst, IntPredicate, Op, Outcome, Rewriter, Type, Value,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -25,21 +25,20 @@ fn wide_bits(b: &Rewriter, value: Value) -> Option<u32> {
         .filter(|&bits| bits > 64)
 }
 
+/// Whether an instruction's result or one of its operands is a wide integer.
+pub fn is_involved(module: &Module, body: &Body, value: Value) -> bool {
+    let is_wide = |&value: &Value| module.types.int_bits(module.type_of(body, value)) > Some(64);
+    is_wide(&value) || body.operands(value).iter().any(is_wide)
+}
+
 pub fn run(b: &mut Rewriter, machine: &dyn Machine) -> Result<bool, Diagnostic> {
-    let involves_wide = |b: &Rewriter, value: Value| {
-        let is_wide = |&value: &Value| wide_bits(b, value).is_some();
-        is_wide(&value) || b.body.operands(value).iter().any(is_wide)
-    };
-    if !b.body.instructions().any(|value| involves_wide(b, value)) {
-        return Ok(false);
-    }
     let mut splitter = Splitter {
         machine,
         split: FxHashMap::default(),
         phis: Vec::new(),
     };
     b.visit(|b, value| {
-        Ok(if involves_wide(b, value) {
+        Ok(if is_involved(b.module, b.body, value) {
             splitter.visit(b, value)
         } else {
             Outcome::Keep
@@ -58,6 +57,7 @@ pub fn run(b: &mut Rewriter, machine: &dyn Machine) -> Result<bool, Diagnostic> 
 }
 
 /// Refuses integers whose expansions would be out of all proportion.
+#[inline]
 pub fn check_width(b: &Rewriter, value: Value, ty: Type) -> Result<(), Diagnostic> {
     match b.module.types.int_bits(ty) {
         Some(bits) if bits > WIDEST_INTEGER => Err(Diagnostic::new(

@@ -46,6 +46,8 @@ struct Assigner<'a> {
     widest: u8,
     first_new_operand: usize,
     is_reloaded: Vec<bool>,
+    /// Per register, the rank of the latest block that it was found to be live into.
+    entered: Vec<u32>,
     /// Per register: the block for which its next use was found, and that use.
     next_uses: Vec<(u32, u32)>,
     spills: spills::Spills,
@@ -112,16 +114,18 @@ impl Assigner<'_> {
     }
 
     fn release_all(&mut self) {
-        self.held
-            .iter()
-            .for_each(|unit| self.release(self.holders[usize::from(unit)]));
+        for unit in std::mem::take(&mut self.held).iter() {
+            let reg = std::mem::replace(&mut self.holders[usize::from(unit)], NOBODY);
+            self.homes[reg.index()] = None;
+        }
     }
 
     fn snapshot(&self) -> Vec<(Reg, Unit)> {
-        self.held
-            .iter()
-            .map(|unit| (self.holders[usize::from(unit)], unit))
-            .collect()
+        let mut held = Vec::with_capacity(self.held.count());
+        for unit in self.held.iter() {
+            held.push((self.holders[usize::from(unit)], unit));
+        }
+        held
     }
 
     fn source(&mut self, reg: Reg) -> Location {
@@ -310,6 +314,7 @@ impl Assigner<'_> {
         self.entries.push(self.snapshot());
         self.position += 1;
         let mut insts = std::mem::take(&mut self.function[label].insts);
+        self.out.reserve(insts.len());
         for inst in insts.drain(..) {
             self.location = inst.location;
             self.instruction(&inst)?;
@@ -336,10 +341,7 @@ pub fn allocate(function: &mut Function, bank: &Bank) -> Result<Allocation, Refu
     let plan = Plan::new(function, bank, &liveness);
     let count = function.classes.len();
     let mut repeats = vec![None; count];
-    let insts = function
-        .order
-        .iter()
-        .flat_map(|&label| &function[label].insts);
+    let insts = liveness.special.iter().map(|special| &special.inst);
     for inst in insts.filter(|inst| inst.is_repeatable) {
         let defs = function
             .operands(inst)
@@ -375,10 +377,11 @@ pub fn allocate(function: &mut Function, bank: &Bank) -> Result<Allocation, Refu
         recent: vec![None; count],
         locked: Units::NONE,
         is_reloaded: vec![false; count],
+        entered: vec![u32::MAX; count],
         next_uses: vec![(0, 0); count],
         spills: spills::Spills::default(),
-        entries: Vec::new(),
-        exits: Vec::new(),
+        entries: Vec::with_capacity(liveness.places.len()),
+        exits: Vec::with_capacity(liveness.places.len()),
         crowding,
         used: Units::NONE,
         place: Place::default(),

@@ -181,6 +181,12 @@ impl Operand {
         self.flags & (FIXED | TIED | EARLY) == 0
     }
 
+    /// Whether it is unconstrained and continues no tuple.
+    #[inline]
+    pub(crate) fn is_plain(self) -> bool {
+        self.flags & (FIXED | TIED | EARLY | FOLLOWS) == 0
+    }
+
     #[inline]
     pub fn is_early(self) -> bool {
         self.flags & EARLY != 0

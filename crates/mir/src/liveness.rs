@@ -3,7 +3,7 @@
 //! Positions count through the blocks in order. A block has one for its phis, three for each
 //! instruction (uses, clobbers, defs) and one for the copies on its edges.
 
-use crate::{Bank, Function, Kind, Label, Reg};
+use crate::{Bank, Function, Inst, Kind, Label, Opcode, Reg};
 use ferrocast_ir::Groups;
 
 pub const STEP: u32 = 3;
@@ -31,6 +31,12 @@ pub struct Place {
     pub depth: u32,
 }
 
+/// An instruction that clobbers, or has tuples, constraints, a copy or a repeatable def in the bank.
+pub struct Special {
+    pub inst: Inst,
+    pub position: u32,
+}
+
 /// Blocks are known by rank, their index in the function's order.
 pub struct Liveness {
     pub ranks: Vec<u32>,
@@ -40,6 +46,8 @@ pub struct Liveness {
     pub live_in: Groups<Reg>,
     /// The registers that something defines.
     pub defined: Vec<Reg>,
+    /// In order. Most instructions need no look but for the places of their registers.
+    pub special: Vec<Special>,
     events: Groups<Event>,
     segments: Vec<Segment>,
     extents: Vec<(u32, u32)>,
@@ -74,35 +82,39 @@ impl Liveness {
             Vec::with_capacity(ranks.len()),
         );
         let mut events = Vec::with_capacity(function.operands.len() / 2);
-        let mut position = 0;
+        let (mut position, mut special) = (0, Vec::new());
+        let is_ours = |reg: Reg| function.bank(reg) == bank.number;
         for (rank, &label) in (0..).zip(&function.order) {
             let mut note = |reg: Reg, position, operand: usize, is_def| {
-                if function.bank(reg) == bank.number {
-                    events.push((
-                        reg.0,
-                        Event {
-                            position,
-                            rank,
-                            operand: operand as u32,
-                            is_def,
-                        },
-                    ));
-                }
+                let operand = operand as u32;
+                events.push((reg.0, Event { position, rank, operand, is_def }));
             };
             let (block, start) = (&function[label], position);
-            block
-                .phis
-                .iter()
+            (block.phis.iter())
+                .filter(|&&phi| is_ours(phi))
                 .for_each(|&phi| note(phi, start, usize::MAX, true));
             position += 1;
             for inst in &block.insts {
-                let operands = || inst.range().zip(function.operands(inst));
-                for (at, operand) in operands().filter(|(_, operand)| operand.kind == Kind::Use) {
-                    note(Reg(operand.value), position, at, false);
+                let (mut defs, mut is_special) = (0..0, false);
+                for (at, operand) in inst.range().zip(function.operands(inst)) {
+                    if operand.reg().is_some_and(is_ours) {
+                        is_special |= !operand.is_plain();
+                        match operand.kind {
+                            Kind::Use => note(Reg(operand.value), position, at, false),
+                            _ => defs = if defs.is_empty() { at } else { defs.start }..at + 1,
+                        }
+                    }
                 }
-                for (at, operand) in operands().filter(|(_, operand)| operand.is_def()) {
-                    let delay = if operand.is_early() { 0 } else { 2 };
-                    note(Reg(operand.value), position + delay, at, true);
+                is_special |= inst.clobbers != 0
+                    || !defs.is_empty() && (inst.is_repeatable || inst.opcode == Opcode::COPY);
+                if is_special {
+                    special.push(Special { inst: *inst, position });
+                }
+                for (at, def) in defs.clone().zip(&function.operands[defs]) {
+                    if def.is_def() && is_ours(Reg(def.value)) {
+                        let delay = if def.is_early() { 0 } else { 2 };
+                        note(Reg(def.value), position + delay, at, true);
+                    }
                 }
                 position += STEP;
             }
@@ -110,6 +122,7 @@ impl Liveness {
                 edges.push((ranks[edge.to.index()], rank));
                 edge.copies
                     .iter()
+                    .filter(|copy| is_ours(copy.1))
                     .for_each(|copy| note(copy.1, position, usize::MAX, false));
             }
             position += 1;
@@ -123,10 +136,11 @@ impl Liveness {
         mark_loops(&mut places, &predecessors);
         let mut liveness = Self {
             ranks,
+            special,
             places,
             predecessors,
             live_in: Groups::new(0, &[]),
-            defined: Vec::new(),
+            defined: Vec::with_capacity(function.classes.len()),
             events: Groups::new(function.classes.len(), &events),
             segments: Vec::with_capacity(events.len() / 2),
             extents: vec![(0, 0); function.classes.len()],
@@ -155,6 +169,21 @@ impl Liveness {
                 continue;
             }
             self.defined.push(Reg(reg));
+            let first = self.segments.len();
+            // The usual register is defined once, and used only after that in the same block.
+            if let [def, uses @ ..] = events
+                && let Some(last) = uses.last()
+                && def.is_def
+                && def.rank == last.rank
+                && uses.iter().all(|event| !event.is_def)
+            {
+                self.segments.push((def.position, last.position + 1));
+                self.extents[reg as usize] = (first as u32, first as u32 + 1);
+                if let Some(operand) = function.operands.get_mut(last.operand as usize) {
+                    operand.set_last(true);
+                }
+                continue;
+            }
             touched.clear();
             for run in events.chunk_by(|one, next| one.rank == next.rank) {
                 let rank = run[0].rank as usize;
@@ -182,7 +211,6 @@ impl Liveness {
             (live_in.len() <= MOST_LIVE).then_some(())?;
             touched.sort_unstable();
 
-            let first = self.segments.len();
             let mut close = |segment: Segment, last_operand: u32| {
                 if let Some(operand) = function.operands.get_mut(last_operand as usize) {
                     operand.set_last(true);

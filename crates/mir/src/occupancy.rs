@@ -76,6 +76,15 @@ impl Occupancy {
             && self.positions.is_clear(unit, (last * 64, end))
     }
 
+    /// A quick test of the start of a segment, which most units that are not free for it fail.
+    #[inline]
+    pub fn probe(&self, (start, end): Segment) -> impl Fn(Unit) -> bool {
+        let Rows { words, width } = &self.positions;
+        let row = &words[start as usize / 64 * width..][..*width];
+        let mask = u64::MAX >> (64 - (end - start).min(64)) << (start % 64);
+        move |unit| row[usize::from(unit)] & mask == 0
+    }
+
     #[inline]
     pub fn take(&mut self, unit: Unit, (start, end): Segment) {
         self.positions.set(unit, (start, end));

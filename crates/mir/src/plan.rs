@@ -1,6 +1,6 @@
 //! Gives each web, and each register that is in none, units for its whole life if there are any.
 
-use crate::liveness::{Liveness, STEP};
+use crate::liveness::{Liveness, Special};
 use crate::occupancy::Occupancy;
 use crate::webs::{Web, Webs};
 use crate::{Bank, Function, Reg, Unit, Units};
@@ -35,13 +35,13 @@ impl Planner<'_> {
     fn place_lone(&mut self, reg: Reg) {
         let (segments, occupancy) = (self.liveness.segments(reg), &mut self.plan.occupancy);
         let wish = self.wishes[reg.index()];
-        let mut candidates = wish.iter().chain(self.bank.order);
-        let is_free = |unit: &&Unit| {
-            segments
-                .iter()
-                .all(|&segment| occupancy.is_free(**unit, segment))
+        let probe = occupancy.probe(segments[0]);
+        let is_free = |&unit: &Unit| {
+            probe(unit) && (segments.iter()).all(|&segment| occupancy.is_free(unit, segment))
         };
-        if let Some(&unit) = candidates.find(is_free) {
+        let first = wish.filter(is_free).or_else(|| self.bank.order.iter().copied().find(is_free));
+        drop(probe);
+        if let Some(unit) = first {
             segments
                 .iter()
                 .for_each(|&segment| occupancy.take(unit, segment));
@@ -60,8 +60,10 @@ impl Planner<'_> {
             .filter_map(|&reg| Some(i32::from(self.wishes[reg.index()]?) - index(reg)))
             .take(4);
         let (allowed, occupancy) = (self.allowed | wished, &mut self.plan.occupancy);
+        let probe = web.strands[0].first().map(|held| occupancy.probe(held.0));
         let fits = |&first: &i32| {
             (first - web.low - web.phase) & (web.alignment - 1) == 0
+                && Unit::try_from(first).is_ok_and(|unit| allowed.has(unit) && probe.as_ref().is_none_or(|probe| probe(unit)))
                 && (first..).zip(&web.strands).all(|(unit, strand)| {
                     Unit::try_from(unit).is_ok_and(|unit| {
                         allowed.has(unit)
@@ -69,10 +71,10 @@ impl Planner<'_> {
                     })
                 })
         };
-        let Some(first) = wishes
-            .chain(self.bank.order.iter().map(|&unit| unit.into()))
-            .find(fits)
-        else {
+        let others = || self.bank.order.iter().map(|&unit| unit.into()).find(fits);
+        let found = { wishes }.find(fits).or_else(others);
+        drop(probe);
+        let Some(first) = found else {
             return;
         };
         for (unit, strand) in (first..).zip(&web.strands) {
@@ -118,28 +120,18 @@ fn constraints(
     let preferred = |class: &crate::Class| class.preferred.filter(|_| class.bank == bank.number);
     let mut wishes: Vec<_> = function.classes.iter().map(preferred).collect();
     let mut clobbers = Vec::new();
-    for (&label, place) in function.order.iter().zip(&liveness.places) {
-        let positions = (place.start + 1..).step_by(STEP as usize);
-        for (inst, position) in function[label].insts.iter().zip(positions) {
-            let mut destroyed = bank.destroyed_by(inst);
-            for operand in function
-                .operands(inst)
-                .iter()
-                .filter(|operand| operand.is_fixed())
-            {
-                if let Some(reg) = operand
-                    .reg()
-                    .filter(|&reg| function.bank(reg) == bank.number)
-                {
-                    wishes[reg.index()].get_or_insert(operand.unit);
-                    if operand.is_def() {
-                        destroyed.insert(operand.unit);
-                    }
+    for Special { inst, position, .. } in &liveness.special {
+        let mut destroyed = bank.destroyed_by(inst);
+        for operand in function.operands(inst).iter().filter(|operand| operand.is_fixed()) {
+            if let Some(reg) = operand.reg().filter(|&reg| function.bank(reg) == bank.number) {
+                wishes[reg.index()].get_or_insert(operand.unit);
+                if operand.is_def() {
+                    destroyed.insert(operand.unit);
                 }
             }
-            if !destroyed.is_empty() {
-                clobbers.push((position, destroyed));
-            }
+        }
+        if !destroyed.is_empty() {
+            clobbers.push((*position, destroyed));
         }
     }
     (wishes, clobbers)

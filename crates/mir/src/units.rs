@@ -37,15 +37,20 @@ impl Units {
         *self == Self::NONE
     }
 
+    pub fn count(&self) -> usize {
+        self.0.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
     /// In ascending order.
     pub fn iter(self) -> impl Iterator<Item = Unit> {
-        let (mut words, mut at) = (self.0, 0);
+        let (mut word, mut at) = (self.0[0], 0);
         std::iter::from_fn(move || {
-            while *words.get(at)? == 0 {
+            while word == 0 {
                 at += 1;
+                word = *self.0.get(at)?;
             }
-            let bit = words[at].trailing_zeros();
-            words[at] &= words[at] - 1;
+            let bit = word.trailing_zeros();
+            word &= word - 1;
             Some((at as u32 * 64 + bit) as Unit)
         })
     }

@@ -1,7 +1,7 @@
 //! Coalescing. Registers that had better share a unit form a *strand*, and strands that had better
 //! lie side by side form a *web*. The members of a strand are never live together.
 
-use crate::liveness::{Liveness, STEP, Segment};
+use crate::liveness::{Liveness, Segment, Special};
 use crate::{Bank, Function, Kind, Opcode, Operand, Reg, tuples};
 use smallvec::SmallVec;
 use std::cmp::Reverse;
@@ -214,9 +214,9 @@ impl Builder<'_> {
     fn survey(&mut self, bank: &Bank) -> Vec<(u32, Affinity)> {
         let (function, mut affinities) = (self.function, Vec::new());
         let is_ours = |reg: Reg| !self.liveness.segments(reg).is_empty();
+        let mut special = self.liveness.special.iter().peekable();
         for (&label, place) in function.order.iter().zip(&self.liveness.places) {
-            let positions = (place.start + 1..).step_by(STEP as usize);
-            for (inst, position) in function[label].insts.iter().zip(positions) {
+            while let Some(&Special { ref inst, position }) = special.next_if(|it| it.position < place.end) {
                 let (operands, mut next) = (function.operands(inst), inst.range().start);
                 for tuple in tuples(operands) {
                     let (head, first, width) = (tuple[0], next, tuple.len());

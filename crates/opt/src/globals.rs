@@ -18,10 +18,16 @@ impl Marker {
 
     #[inline]
     fn constant(&mut self, constant: Const) {
-        if !std::mem::replace(&mut self.is_seen[constant.index()], true) {
+        if !self.is_seen[constant.index()] {
+            self.is_seen[constant.index()] = true;
             self.constants.push(constant);
         }
     }
+}
+
+/// Whether more than declarations could go.
+pub fn has_discardable(module: &Module) -> bool {
+    (module.globals()).any(|(_, global)| global.linkage.is_discardable() && !global.is_kernel())
 }
 
 pub fn remove_unused(module: &mut Module) -> bool {
@@ -70,10 +76,7 @@ pub fn remove_unused(module: &mut Module) -> bool {
                 .flat_map(|comdat| std::mem::take(&mut groups[comdat as usize]))
                 .for_each(|member| marker.global(member));
             if let Some(body) = module[id].body() {
-                body.instructions()
-                    .flat_map(|value| body.operands(value))
-                    .filter_map(|operand| operand.as_const())
-                    .for_each(|constant| marker.constant(constant));
+                body.each_constant(|constant| marker.constant(constant));
             }
         } else {
             break;

@@ -141,7 +141,7 @@ pub fn run(f: &mut Function) -> bool {
     }
     if has_cleaned {
         let substitution = cleaner.substitution;
-        f.body.remove_unreachable(&Cfg::new(f.body));
+        f.body.drop_unreachable();
         substitution.apply(f.body);
         remove_dead_code(f.module, f.body, f.knowledge);
     }

@@ -6,7 +6,7 @@ use crate::cost::size_of;
 use crate::manager::Function;
 use ferrocast_analysis::underlying_object;
 use ferrocast_ir::{
-    AttributeKind, Body, ConstKind, GlobalId, Intrinsic, Module, Op, Slot, Symbol, TailKind, Value,
+    AttributeKind, Body, ConstKind, Global, GlobalId, Intrinsic, Module, Op, Slot, Symbol, TailKind, Value,
 };
 
 /// The largest callee that is inlined without a special reason. Calls cost far more on a GPU.
@@ -141,15 +141,17 @@ fn shares_denormal_modes(module: &Module, callee: GlobalId, caller: GlobalId) ->
 impl Inliner {
     pub fn new(module: &Module, only_forced: bool) -> Self {
         let mut callees = vec![Callee::default(); module.global_count()];
+        let is_callable = |(_, global): (_, &Global)| global.body().is_some() && !global.is_kernel();
+        if !module.globals().any(is_callable) {
+            return Self { callees, only_forced, has_cut_a_chain: false };
+        }
         let mut count = |value: Value| {
             module
                 .as_global(value)
                 .inspect(|id| callees[id.index()].references += 1)
         };
         for body in module.globals().filter_map(|(_, global)| global.body()) {
-            body.instructions()
-                .flat_map(|value| body.operands(value))
-                .for_each(|&operand| _ = count(operand));
+            body.each_constant(|constant| _ = count(constant.into()));
         }
         for constant in (0..module.constants.count() as u32).map(ferrocast_ir::Const) {
             if !matches!(
@@ -169,7 +171,7 @@ impl Inliner {
         }
     }
 
-    fn has_one_caller(&self, module: &Module, id: GlobalId) -> bool {
+    pub fn has_one_caller(&self, module: &Module, id: GlobalId) -> bool {
         module[id].linkage.is_discardable()
             && self
                 .callees

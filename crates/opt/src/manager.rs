@@ -2,7 +2,7 @@
 
 use crate::standard::growth_allowance;
 use ferrocast_analysis::Knowledge;
-use ferrocast_ir::{Block, Body, Cfg, Const, ConstKind, Diagnostic, GlobalId, Module, Op};
+use ferrocast_ir::{Block, Body, Const, ConstKind, Diagnostic, GlobalId, Module, Op};
 use ferrocast_ir::parallel::{Batch, Threads};
 use ferrocast_target::Usage;
 use std::sync::Arc;
@@ -62,7 +62,7 @@ impl Function<'_> {
     pub fn drop_dead_unwinding(&mut self) -> bool {
         let count = self.body.order.len();
         if !self.has_labels && !self.has_plain_edges() {
-            self.body.remove_unreachable(&Cfg::new(self.body));
+            self.body.drop_unreachable();
         }
         self.body.order.len() < count
     }

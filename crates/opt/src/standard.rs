@@ -108,13 +108,14 @@ impl Manager<'_> {
                 is_clean[id.index()] &= !self.on_function("inline", id, |f| {
                     f.drop_dead_unwinding() | inliner.run(f, &mut allowance)
                 })?;
-                let dissolves = self.inspect(id, |f| {
-                    inliner.measure(f);
-                    inliner.will_dissolve(f)
+                let may_clean = cleans && !is_clean[id.index()] && self.is_optimizable(id);
+                let is_final = self.inspect(id, |f| {
+                    if !may_clean || inliner.has_one_caller(f.module, id) {
+                        inliner.measure(f);
+                    }
+                    !may_clean || inliner.will_dissolve(f)
                 });
-                if cleans && !dissolves && !is_clean[id.index()] && self.is_optimizable(id) {
-                    unclean.push(id);
-                }
+                unclean.extend((!is_final).then_some(id));
             }
             let finds_callees = self.on_each(&unclean, |manager, at| {
                 let indirect = manager.indirect_calls(unclean[at]);
@@ -135,7 +136,9 @@ impl Manager<'_> {
             }
         }
         self.allowance = allowance;
-        self.on_module("globaldce", |module, _| globals::remove_unused(module))?;
+        if !cleans || globals::has_discardable(self.module) {
+            self.on_module("globaldce", |module, _| globals::remove_unused(module))?;
+        }
         Ok(())
     }
 
@@ -249,7 +252,9 @@ impl Manager<'_> {
             self.fold_library_controls()?;
             return self.inline(true, false).map(drop);
         }
-        self.on_module("globaldce", |module, _| globals::remove_unused(module))?;
+        if globals::has_discardable(self.module) {
+            self.on_module("globaldce", |module, _| globals::remove_unused(module))?;
+        }
         let is_clean = self.inline(false, true)?;
         self.callers_first(|manager, id, passed| {
             if !is_clean[id.index()] {

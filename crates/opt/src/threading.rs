@@ -115,7 +115,7 @@ pub fn run(f: &mut Function) -> bool {
     for (block, from) in plans {
         copy_for_predecessor(f.body, &mut copier, block, from);
     }
-    f.body.remove_unreachable(&Cfg::new(f.body));
+    f.body.drop_unreachable();
     sroa::run(f);
     true
 }

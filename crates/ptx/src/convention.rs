@@ -7,7 +7,7 @@
 use crate::signature::{Declared, Signature};
 use ferrocast_analysis::steps_to_loads;
 use ferrocast_ir::{
-    AttributeKind, AttributeList, Body, Build, Cfg, ConstKind, Diagnostic, Flags, GlobalId, Inst,
+    AttributeKind, AttributeList, Body, Build, ConstKind, Diagnostic, Flags, GlobalId, Inst,
     Intrinsic, Module, Op, Outcome, Rewriter, Slot, Type, Value, align_at,
 };
 use ferrocast_target::nvptx::{GENERIC, LOCAL, PARAMETER};
@@ -269,7 +269,7 @@ fn rewrite(
     signature: &Signature,
 ) -> Result<Outcome, String> {
     let (inst, first) = (b.body[value], b.body.operands(value).first().copied());
-    let word = b.module.store_size(Type::PTR);
+    let word = u64::from(b.module.layout.pointer(GENERIC).bits / 8);
     match (inst.op, first) {
         (Op::Ret, Some(result)) => {
             let declared = signature.result.expect("a verified return");
@@ -314,12 +314,16 @@ fn rewrite(
     Ok(Outcome::Keep)
 }
 
+fn is_generic_alloca(module: &Module, inst: &Inst) -> bool {
+    inst.op == Op::Alloca && module.types.space(inst.ty) == Some(GENERIC)
+}
+
 /// Gives every alloca the type of the space that it is really in.
 fn localize_allocas(b: &mut Rewriter) {
     let local = b.module.types.pointer(LOCAL);
     b.visit_all(|b, value| {
         let inst = b.body[value];
-        if inst.op != Op::Alloca || b.module.types.space(inst.ty) != Some(GENERIC) {
+        if !is_generic_alloca(b.module, &inst) {
             return Outcome::Keep;
         }
         let own = b.insert(Inst { ty: local, ..inst }, &[b.body.operand(value, 0)]);
@@ -328,7 +332,7 @@ fn localize_allocas(b: &mut Rewriter) {
 }
 
 pub fn make_explicit(module: &mut Module, body: &mut Body, id: GlobalId) -> Result<(), Diagnostic> {
-    body.remove_unreachable(&Cfg::new(body));
+    body.drop_unreachable();
     let is_misplaced = |&value: &Value| {
         body[value].op == Op::Alloca
             && !matches!(module.types.space(body[value].ty), Some(GENERIC | LOCAL))
@@ -340,11 +344,15 @@ pub fn make_explicit(module: &mut Module, body: &mut Body, id: GlobalId) -> Resu
     let signature = Signature::of_function(module, id)?;
     let mut b = Rewriter::new(module, body);
     receive_parameters(&mut b, id, &signature);
-    b.visit(|b, value| {
-        rewrite(b, value, id, &signature)
-            .map_err(|message| Diagnostic::new(b.position.origin, message))
+    b.visit(|b, value| match b.position.op {
+        Op::Ret | Op::VaArg | Op::Call => rewrite(b, value, id, &signature)
+            .map_err(|message| Diagnostic::new(b.position.origin, message)),
+        _ => Ok(Outcome::Keep),
     })?;
-    localize_allocas(&mut b);
+    let mut all = (0..b.body.value_count()).map(Value::local);
+    if all.any(|value| is_generic_alloca(b.module, &b.body[value])) {
+        localize_allocas(&mut b);
+    }
     b.finish();
     Ok(())
 }

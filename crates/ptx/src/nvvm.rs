@@ -107,7 +107,8 @@ fn choices<'p>(pattern: &'p str, name: &str) -> Option<Vec<&'p str>> {
 
 fn forms(name: &str, parameters: usize) -> impl Iterator<Item = Form> {
     let candidates = table::ROWS.iter().filter(|row| {
-        row.0.starts_with('(') || row.0.as_bytes().first() == name.as_bytes().first()
+        let pairs = row.0.bytes().zip(name.bytes());
+        pairs.take_while(|pair| pair.0 != b'(').all(|pair| pair.0 == pair.1)
     });
     let listed = candidates.filter_map(move |&(pattern, signature, text, sm, ptx)| {
         let fill = |text: String, (at, choice)| text.replace(&format!("<{}>", at + 1), choice);

@@ -25,7 +25,7 @@ pub use prepare::prepare;
 
 use environment::Environment;
 use ferrocast_analysis::Knowledge;
-use ferrocast_ir::{Cfg, Diagnostic, Module, Origin};
+use ferrocast_ir::{Diagnostic, Module, Origin};
 use ferrocast_target::{Form, Usage};
 use layout::Layouts;
 use machine::Device;
@@ -49,7 +49,7 @@ pub fn generate(
     for &id in &functions {
         let mut body = module.take_body(id).expect("a defined function");
         if !device.takes_whole(&module, &body) {
-            body.remove_unreachable(&Cfg::new(&body));
+            body.drop_unreachable();
             machine::widen_atomic_accesses(&mut module, &mut body);
             ferrocast_lower::legalize(&mut module, &mut body, &knowledge, &device)?;
         }

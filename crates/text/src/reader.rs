@@ -12,6 +12,7 @@ mod locals;
 mod metadata;
 mod numbering;
 mod pieces;
+mod spellings;
 mod types;
 
 use ferrocast_ir::parallel::Threads;
@@ -30,11 +31,13 @@ pub fn read(source: &[u8], options: ReadOptions) -> std::result::Result<Module, 
         ));
     }
     let mut reader = Reader::new(source, options);
-    let read = reader.module();
-    if read.is_err() && options.threads != Threads::One {
-        // Only a reader that goes in order finds the first fault.
+    let mut read = reader.module();
+    if read.is_err() {
+        // Only a reader that goes in order and forgets nothing finds the first real fault.
         let threads = Threads::One;
-        return self::read(source, ReadOptions { threads, ..options });
+        reader = Reader::new(source, ReadOptions { threads, ..options });
+        reader.locals.keeps_labels = true;
+        read = reader.module();
     }
     read.map_err(|error| Diagnostic::new(options.start.plus(error.offset), error.message))?;
     let mut module = reader.module;

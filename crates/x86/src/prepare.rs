@@ -16,7 +16,7 @@ pub use whole::is_uniform;
 use crate::shape::{Kind, widest};
 use ferrocast_analysis::{Knowledge, remove_dead_code};
 use ferrocast_ir::{
-    Body, Build, Cfg, Diagnostic, Flags, Intrinsic, Module, Op, Outcome, Rewriter, RmwOp, Type,
+    Body, Build, Diagnostic, Flags, Intrinsic, Module, Op, Outcome, Rewriter, RmwOp, Type,
     TypeKind, Value,
 };
 use ferrocast_lower::{Machine, Operation, legalize};
@@ -166,7 +166,7 @@ pub fn run(
         features,
         widest: widest(features),
     };
-    body.remove_unreachable(&Cfg::new(body));
+    body.drop_unreachable();
     if bundles::run(module, body, processor) {
         remove_dead_code(module, body, knowledge);
     }

@@ -131,7 +131,7 @@ impl Edit {
         let mut body = module.take_body(function).expect("the site is in it");
         let has_changed = self.apply_in(module, &mut body, site);
         if has_changed {
-            body.remove_unreachable(&Cfg::new(&body));
+            body.drop_unreachable();
             merge_blocks(&mut body);
             remove_dead_code(module, &mut body);
         }

@@ -179,6 +179,12 @@ impl Builder<'_> {
                 room -= usize::from(slot.bank == Bank::Literal);
                 continue;
             }
+            if let [Word::Vector(_)] = words[..]
+                && slot.ty != Type::Mask
+                && (slot.bank == Bank::Vector || slot.bank == Bank::Any && is_vector_unit)
+            {
+                continue;
+            }
             let must_be_scalar = slot.ty == Type::Mask
                 || matches!(slot.bank, Bank::Scalar | Bank::ScalarOrConstant)
                 || !is_vector_unit && slot.bank == Bank::Any;

@@ -16,8 +16,8 @@ macro_rules! fixed_kinds {
             pub(super) const FIXED: &[&str] = &[$($name,)*];
 
             pub(super) fn fixed(name: &[u8]) -> Option<Self> {
-                match std::str::from_utf8(name).ok()? {
-                    $($name => Some(Self::$constant),)*
+                match name {
+                    $(name if name == $name.as_bytes() => Some(Self::$constant),)*
                     _ => None,
                 }
             }

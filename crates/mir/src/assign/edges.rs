@@ -145,10 +145,19 @@ impl Assigner<'_> {
         for rank in 0..self.function.order.len() {
             let label = self.function.order[rank];
             order.push(label);
-            for (reg, unit) in std::mem::take(&mut self.exits[rank]) {
+            let edges = self.function[label].edges(self.bank.is_per_lane);
+            // A block that has no other way in and no phi takes the values where they are.
+            let is_settled = |edge: &Edge| {
+                let to = self.liveness.rank(edge.to);
+                edge.copies.is_empty() && self.liveness.predecessors.get(to).len() == 1 && to > rank
+            };
+            let (count, exits) = (edges.len(), std::mem::take(&mut self.exits[rank]));
+            if edges.iter().all(is_settled) {
+                continue;
+            }
+            for (reg, unit) in exits {
                 self.settle(reg, unit);
             }
-            let count = self.function[label].edges(self.bank.is_per_lane).len();
             for index in 0..count {
                 self.resolve(rank, index, &mut wanted);
                 if self.out.is_empty() {

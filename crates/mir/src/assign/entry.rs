@@ -13,18 +13,22 @@ impl Assigner<'_> {
     /// The live values that are in a unit at the end of some of these blocks: where the first has
     /// it, and whether all have it in a unit.
     fn arrivals(&self, rank: usize, earlier: &[u32]) -> Vec<(Reg, Unit, bool)> {
-        let live = self.liveness.live_in.get(rank);
-        let exits = earlier.iter().flat_map(|&from| &self.exits[from as usize]);
-        let mut held: Vec<_> = exits
-            .filter(|held| live.binary_search(&held.0).is_ok())
-            .copied()
-            .collect();
+        let mut held = Vec::new();
+        for &from in earlier {
+            let exits = &self.exits[from as usize];
+            held.reserve(exits.len());
+            for &(reg, unit) in exits {
+                if self.entered[reg.index()] == rank as u32 {
+                    held.push((reg, unit, true));
+                }
+            }
+        }
         if earlier.len() > 1 {
             held.sort_by_key(|held| held.0);
+            let runs = held.chunk_by(|one, next| one.0 == next.0);
+            return (runs.map(|run| (run[0].0, run[0].1, run.len() == earlier.len()))).collect();
         }
-        let runs = held.chunk_by(|one, next| one.0 == next.0);
-        runs.map(|run| (run[0].0, run[0].1, run.len() == earlier.len()))
-            .collect()
+        held
     }
 
     /// Gives the units to what the loop uses, so that reloads happen before it.
@@ -123,11 +127,19 @@ impl Assigner<'_> {
     pub(super) fn enter(&mut self, rank: usize) {
         let predecessors = self.liveness.predecessors.get(rank);
         let earlier = &predecessors[..predecessors.partition_point(|&from| (from as usize) < rank)];
-        let arrivals = self.arrivals(rank, earlier);
-        if predecessors.len() == 1 {
-            arrivals
-                .iter()
-                .for_each(|&(reg, unit, _)| self.settle(reg, unit));
+        for reg in self.liveness.live_in.get(rank) {
+            self.entered[reg.index()] = rank as u32;
+        }
+        let mut arrivals = Vec::new();
+        if let ([_], &[from]) = (predecessors, earlier) {
+            for at in 0..self.exits[from as usize].len() {
+                let (reg, unit) = self.exits[from as usize][at];
+                if self.entered[reg.index()] == rank as u32 {
+                    self.settle(reg, unit);
+                }
+            }
+        } else {
+            arrivals = self.arrivals(rank, earlier);
         }
         for phi in self.unsettled_phis(rank) {
             self.try_settle(phi, self.plan.units[phi.index()]);

@@ -7,6 +7,12 @@ use std::ops::Range;
 
 type Tuples = SmallVec<[Range<usize>; 6]>;
 
+type Few = SmallVec<[Operand; 8]>;
+
+fn names(operands: &[Operand], unit: Unit) -> bool {
+    operands.iter().any(|operand| operand.unit == unit)
+}
+
 fn span(first: Unit, width: usize) -> impl Iterator<Item = Unit> + Clone {
     (0..width).map(move |at| first + at as Unit)
 }
@@ -249,7 +255,8 @@ impl Assigner<'_> {
                 .reg()
                 .is_some_and(|reg| classes[reg.index()].bank == self.bank.number)
         };
-        let (mut previous, mut freed, mut written) = (0u32, Units::NONE, Units::NONE);
+        // Sets of units would be read whole just after a part is written, which stalls a processor.
+        let (mut previous, mut freed, mut written) = (0u32, Few::default(), Few::default());
         for operand in operands.iter_mut().filter(|operand| is_ours(operand)) {
             let places = if operand.is_def() {
                 &self.plan.units
@@ -267,28 +274,28 @@ impl Assigner<'_> {
             };
             if !is_in_line
                 || operand.is_def()
-                    && (written.has(unit) || self.homes[operand.value as usize].is_some())
+                    && (names(&written, unit) || self.homes[operand.value as usize].is_some())
             {
                 return false;
             }
             (operand.unit, previous) = (unit, unit.into());
             if operand.is_def() {
-                written.insert(unit);
+                written.push(*operand);
             } else if operand.is_last() {
-                freed.insert(unit);
+                freed.push(*operand);
             }
         }
-        if !(written & self.held & !freed).is_empty() {
+        let is_taken = |def: &Operand| self.held.has(def.unit) && !names(&freed, def.unit);
+        if written.iter().any(is_taken) {
             return false;
         }
-        self.used |= written;
-        for unit in freed.iter() {
-            self.release(self.holders[usize::from(unit)]);
+        for operand in &freed {
+            self.release(Reg(operand.value));
         }
-        for index in inst.range().filter(|_| !written.is_empty()) {
-            let def = self.at(index);
-            if def.is_def() && !def.is_last() && self.is_ours(def) {
-                self.settle(Reg(def.value), def.unit);
+        for def in &written {
+            match def.is_last() {
+                true => self.used.insert(def.unit),
+                false => self.settle(Reg(def.value), def.unit),
             }
         }
         true

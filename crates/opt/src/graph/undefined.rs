@@ -1,7 +1,7 @@
 //! Ends a block where it is certain to have undefined behaviour, or never to go on.
 
 use crate::manager::Function;
-use ferrocast_ir::{AttributeKind, Block, Cfg, Const, Inst, Intrinsic, Op, TailKind, Type, Value};
+use ferrocast_ir::{AttributeKind, Block, Const, Inst, Intrinsic, Op, TailKind, Type, Value};
 
 pub fn never_returns(f: &Function, value: Value) -> bool {
     let (module, body) = (&*f.module, &*f.body);
@@ -79,6 +79,6 @@ pub fn run(f: &mut Function) -> bool {
         f.body[block].insts.truncate(length);
         f.body.append(block, end, &[]);
     }
-    f.body.remove_unreachable(&Cfg::new(f.body));
+    f.body.drop_unreachable();
     true
 }

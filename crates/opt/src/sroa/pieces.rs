@@ -103,6 +103,12 @@ impl Pieces {
 
     /// The pieces that make up these bytes.
     pub fn within(&self, own: &Range<usize>, start: u32, size: u64) -> Range<usize> {
+        if let [only] = self.all[own.clone()]
+            && only.start == start
+            && size > 0
+        {
+            return own.clone();
+        }
         let position = |offset| {
             own.start + self.all[own.clone()].partition_point(|piece| piece.start < offset)
         };
@@ -147,6 +153,9 @@ fn shift(module: &Module, outer: Piece, inner: Piece) -> i128 {
 
 /// The part `inner` of a value that fills `outer`. Other lanes do not poison it.
 pub fn extract(b: &mut Rewriter, mut value: Value, mut outer: Piece, inner: Piece) -> Value {
+    if (outer.start, outer.end) == (inner.start, inner.end) {
+        return convert(b, value, inner.ty);
+    }
     if let Some((_, size)) = lanes_in_bytes(b.module, outer.ty)
         .filter(|_| outer.end - outer.start > inner.end - inner.start)
     {

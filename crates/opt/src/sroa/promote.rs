@@ -6,7 +6,7 @@
 use super::bulk::is_bytes;
 use super::pieces::{Piece, Pieces, assemble, extract};
 use super::retype;
-use super::survey::Survey;
+use super::survey::{Candidate, Survey};
 use crate::manager::Function;
 use ferrocast_analysis::accessed_type;
 use ferrocast_ir::{
@@ -35,6 +35,10 @@ struct Promoter<'a> {
     b: Rewriter<'a>,
     survey: Survey,
     pieces: Pieces,
+    /// By candidate: whether it is split or never read.
+    is_going: Vec<bool>,
+    /// By candidate: its variable and type, if it is one scalar or vector that no call reads.
+    wholes: Vec<Option<(u32, Type)>>,
     merges: Vec<Merge>,
     inputs: Vec<(Content, Block)>,
     /// The merges that have a phi, in the order in which they got it.
@@ -74,7 +78,16 @@ pub fn run(f: &mut Function, cfg: &Cfg, survey: Survey) -> bool {
         vec![Content::Unwritten; pieces.all.len()],
     );
     let (merges, inputs, made, undo) = Default::default();
+    let candidates = || survey.candidates.iter().zip(&pieces.ranges);
+    let whole = |(candidate, range): (&Candidate, &Option<Range<usize>>)| {
+        let range = range.clone().filter(|range| range.len() == 1)?;
+        let piece = pieces.all[range.start];
+        let is_plain = !candidate.is_observed && !f.module.types.is_aggregate(piece.ty);
+        (is_plain && piece.start == 0).then_some((range.start as u32, piece.ty))
+    };
     let mut promoter = Promoter {
+        is_going: candidates().map(|(it, range)| it.is_never_read() || range.is_some()).collect(),
+        wholes: candidates().map(whole).collect(),
         b: Rewriter::new(f.module, f.body),
         survey,
         pieces,
@@ -115,12 +128,12 @@ impl Promoter<'_> {
                 .and_then(|&pointer| self.target(pointer))
                 .map(|target| target.0);
         }
-        let (own, offset) = self.target(body.address(access))?;
-        Some(self.pieces.within(
-            &own,
-            offset,
-            module.store_size(accessed_type(module, body, access)),
-        ))
+        let (address, ty) = (body.address(access), accessed_type(module, body, access));
+        if let Some(variable) = self.whole_variable(address, ty) {
+            return Some(variable..variable + 1);
+        }
+        let (own, offset) = self.target(address)?;
+        Some(self.pieces.within(&own, offset, module.store_size(ty)))
     }
 
     fn plan_merges(&mut self, cfg: &Cfg, dominators: &Dominators) -> Groups<u32> {
@@ -202,6 +215,7 @@ impl Promoter<'_> {
                 );
             }
             let mut old = std::mem::take(&mut self.b.body[block].insts);
+            self.b.placed.reserve(old.len());
             for value in old.drain(..) {
                 if !self.visit(value) {
                     self.b.placed.push(value);
@@ -222,14 +236,39 @@ impl Promoter<'_> {
         }
     }
 
+    #[inline]
     fn is_going(&self, pointer: Value) -> bool {
-        self.survey
-            .candidate_of(pointer)
-            .is_some_and(|candidate| candidate.is_never_read() || self.target(pointer).is_some())
+        (self.survey.pointer(pointer)).is_some_and(|at| self.is_going[at.candidate as usize])
+    }
+
+    /// The variable that a load or store covers, if that is the whole alloca and of the same type.
+    #[inline]
+    fn whole_variable(&self, address: Value, ty: Type) -> Option<usize> {
+        let pointer = self.survey.pointer(address)?;
+        let (variable, own) = self.wholes[pointer.candidate as usize]?;
+        (pointer.offset == 0 && own == ty).then_some(variable as usize)
     }
 
     /// Gives whether the instruction goes.
+    #[inline]
     fn visit(&mut self, value: Value) -> bool {
+        let inst = &self.b.body[value];
+        match (inst.op, self.b.body.operands(value)) {
+            (Op::Load, &[address]) if let Some(variable) = self.whole_variable(address, inst.ty) => {
+                self.b.position.origin = inst.origin;
+                let loaded = self.value_of(self.contents[variable], variable);
+                self.b.substitution.replace(value, loaded);
+                return true;
+            }
+            (Op::Store, &[stored, address])
+                if let Some(variable) = self.whole_variable(address, self.b.ty(stored)) =>
+            {
+                let stored = self.b.substitution.resolve(stored);
+                self.set(variable, Content::Value(stored));
+                return true;
+            }
+            _ => {}
+        }
         if !self.is_going(value)
             && !self
                 .b
@@ -240,6 +279,10 @@ impl Promoter<'_> {
         {
             return false;
         }
+        self.rewrite(value)
+    }
+
+    fn rewrite(&mut self, value: Value) -> bool {
         self.b.position = self.b.body[value];
         let candidate = |pointer| {
             self.survey

@@ -66,6 +66,9 @@ pub fn has_plain_bits(module: &Module, ty: Type) -> bool {
 pub struct Candidate {
     pub ty: Type,
     pub size: u64,
+    is_fixed: bool,
+    /// The offset and type of its latest access, which most of the others repeat.
+    latest: Option<(u32, Type)>,
     escapes: bool,
     is_read: bool,
     /// Whether some access is at an unknown offset, of an unknown size or partly out of bounds.
@@ -167,6 +170,7 @@ impl Survey {
     pub fn new(module: &Module, body: &Body, cfg: &Cfg) -> Self {
         let mut survey = Self {
             pointers: vec![None; body.value_count()],
+            accesses: Vec::with_capacity(body.value_count() / 2),
             ..Self::default()
         };
         for &alloca in &body[body.entry()].insts {
@@ -178,6 +182,7 @@ impl Survey {
                 survey.candidates.push(Candidate {
                     ty: body[alloca].element_type(),
                     size,
+                    is_fixed: has_fixed_size(module, body[alloca].element_type()),
                     is_irregular: size >= i32::MAX as u64,
                     ..Candidate::default()
                 });
@@ -253,7 +258,15 @@ impl Survey {
     ) -> Option<()> {
         let inst = &body[user];
         let candidate = &mut self.candidates[pointer.candidate as usize];
-        let is_fixed = has_fixed_size(module, candidate.ty);
+        if matches!((inst.op, at), (Op::Load, 0) | (Op::Store, 1))
+            && inst.is_plain_access()
+            && candidate.latest == Some((pointer.offset, accessed_type(module, body, user)))
+        {
+            candidate.is_read |= inst.op == Op::Load;
+            self.accesses.push((block, user));
+            return Some(());
+        }
+        let is_fixed = candidate.is_fixed;
         let is_choice = matches!(inst.op, Op::Select | Op::Phi)
             || inst.op == Op::GetElementPtr && chosen_index(module, body, user).is_some();
         let (is_read, size) = match inst.op {
@@ -298,6 +311,7 @@ impl Survey {
                 } else {
                     ty == candidate.ty
                 };
+                candidate.latest = Some((pointer.offset, ty));
                 self.accesses.push((block, user));
                 self.slices.push(Slice {
                     candidate: pointer.candidate,
@@ -346,6 +360,10 @@ impl Survey {
         let candidate = &mut self.candidates[whole.candidate as usize];
         if !candidate.can_split() {
             return;
+        }
+        if !module.types.is_aggregate(whole.ty) {
+            let end = whole.start + module.store_size(whole.ty) as u32;
+            return self.slices.push(Slice { end, ..whole });
         }
         let Some(leaves) = self.leaves.of(module, whole.ty) else {
             return candidate.is_irregular = true;

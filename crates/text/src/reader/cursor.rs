@@ -124,6 +124,11 @@ impl<'a> Cursor<'a> {
     }
 
     fn after_space(&self, mut at: usize) -> usize {
+        if let Some(&[b'\n', b' ', b' ', next]) = self.source.get(at..at + 4)
+            && !is(next, SPACE | COMMENT)
+        {
+            return at + 3;
+        }
         loop {
             at = self.run_end(at, SPACE);
             let rest = &self.source[at..];
@@ -237,6 +242,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Steps over `text`, which is punctuation.
+    #[inline(always)]
     pub fn eat_text(&mut self, text: &str) -> bool {
         let found = self.rest().starts_with(text.as_bytes());
         if found {

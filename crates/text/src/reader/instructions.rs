@@ -265,7 +265,14 @@ impl Reader<'_> {
         Ok(inst.with_detail(align.trailing_zeros() as u8 | marks))
     }
 
+    #[inline]
     fn stated_alignment(&mut self) -> Result<Option<u64>> {
+        if let Some((b", align ", [digit @ (b'1' | b'2' | b'4' | b'8'), b',' | b'\n', ..])) =
+            self.cursor.rest().split_first_chunk()
+        {
+            self.cursor.advance(9);
+            return Ok(Some((digit - b'0').into()));
+        }
         if !self.more() {
             return Ok(None);
         }

@@ -36,8 +36,9 @@ pub(super) struct LocalScope<'a> {
     /// The instructions of the block being read.
     block: Vec<Value>,
     labels: FxHashMap<GlobalId, Labels<'a>>,
-    /// Whether the file mentions `blockaddress`, so that labels must outlive their function.
-    keeps_labels: Option<bool>,
+    /// Whether labels outlive their function. Only `blockaddress` needs that, so the first reading
+    /// of a file does without, and fails if there is one for an earlier function.
+    pub keeps_labels: bool,
 }
 
 impl<'a> LocalScope<'a> {
@@ -233,7 +234,7 @@ impl<'a> Reader<'a> {
         parameters: Vec<(usize, Option<Name<'a>>)>,
     ) -> Result<Body> {
         let locals = &mut self.locals;
-        locals.body = Body::new(
+        locals.body.set_parameters(
             self.module
                 .types
                 .signature(signature)
@@ -285,13 +286,8 @@ impl<'a> Reader<'a> {
                 return fail_at(offset, format!("`%{name}` is never defined"));
             }
         }
-        let (locals, rest) = (&mut self.locals, self.cursor.rest());
-        let mentions = || {
-            ["blockaddress", "uselistorder_bb"]
-                .iter()
-                .any(|word| memchr::memmem::find(rest, word.as_bytes()).is_some())
-        };
-        if *locals.keeps_labels.get_or_insert_with(mentions) {
+        let locals = &mut self.locals;
+        if locals.keeps_labels {
             let blocks = locals
                 .bindings()
                 .filter_map(|(name, value)| Some((name, (value.as_block()?, 0))))
@@ -312,7 +308,7 @@ impl<'a> Reader<'a> {
         locals.numbered.clear();
         locals.block_uses.clear();
         locals.function = None;
-        Ok(std::mem::take(&mut locals.body))
+        Ok(locals.body.take_fitted())
     }
 
     #[inline(always)]

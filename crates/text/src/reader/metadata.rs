@@ -155,6 +155,8 @@ impl Reader<'_> {
     pub(super) fn attachment(&mut self) -> Result<(MetaKind, Meta)> {
         let kind = if self.cursor.eat_text("!dbg ") {
             MetaKind::DBG
+        } else if self.cursor.eat_text("!tbaa ") {
+            MetaKind::TBAA
         } else {
             self.module.metadata.kind(&self.cursor.metadata_name()?)
         };
@@ -169,11 +171,13 @@ impl Reader<'_> {
                 item => items.push(item),
             }
         }
-        if !items.is_empty() {
+        if items.len() > 1 {
             // The last of each kind stays.
             items.reverse();
             items.sort_by_key(|item| item.0);
             items.dedup_by_key(|item| item.0);
+        }
+        if !items.is_empty() {
             inst.attachments = self.module.metadata.make_attachments(&items);
         }
         Ok(())

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::Reader;
 use super::cursor::{Name, Result, fail_at};
+use super::spellings::Spellings;
 use crate::type_to_string;
 
 #[derive(Clone)]
@@ -20,6 +21,7 @@ pub(super) struct TypeScope<'a> {
     named: FxHashMap<Name<'a>, NamedType>,
     /// Literal structs as last spelled, newest first. Some front ends repeat long ones on every line.
     recent_structs: [(&'a [u8], Type); 8],
+    recent: Spellings,
     summaries: TypeSummaries,
     /// Bounds what aliases can build. It is kept apart because it may meet structs before their bodies.
     alias_summaries: TypeSummaries,
@@ -48,19 +50,30 @@ impl<'a> Reader<'a> {
             [b'p', b't', b'r', b' ', b'%' | b'@' | b'n', ..] | [b'p', b't', b'r', b',', ..] => {
                 Some((Type::PTR, 3))
             }
-            _ => None,
+            [b'i', b'1', b'6', b' ' | b',', ..] => Some((Type::I16, 3)),
+            [b'v', b'o', b'i', b'd', b' ', ..] => Some((Type::VOID, 4)),
+            [b'h', b'a', b'l', b'f', b' ' | b',', ..] => Some((Type::HALF, 4)),
+            rest => rest.first_chunk().and_then(|text| self.types.recent.find(text)),
         };
         let ty = match common {
             Some((ty, length)) => {
                 self.cursor.advance(length);
                 ty
             }
-            None => self.unsuffixed_type()?,
+            None => self.unseen_type()?,
         };
         match self.cursor.peek() {
             b'*' | b'(' | b'a' => self.type_suffixes(ty),
             _ => Ok(ty),
         }
+    }
+
+    /// The same, keeping a short spelling in mind.
+    fn unseen_type(&mut self) -> Result<Type> {
+        let (text, ty) = (self.cursor.rest(), self.unsuffixed_type()?);
+        let length = text.len() - self.cursor.rest().len();
+        self.types.recent.note(text[..length].trim_ascii_end(), ty);
+        Ok(ty)
     }
 
     fn unsuffixed_type(&mut self) -> Result<Type> {

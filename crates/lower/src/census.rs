@@ -1,0 +1,57 @@
+//! Finds in one sweep which steps of legalization a function needs at all.
+
+use crate::holds_expression;
+use ferrocast_ir::{Body, ConstKind, Module, Op, Type, TypeKind, Value};
+
+#[derive(Default)]
+pub struct Census {
+    /// For constant expressions, bulk transfers, atomic updates or debug records.
+    pub needs_first_round: bool,
+    pub has_compounds: bool,
+    pub has_wide_integers: bool,
+}
+
+impl Census {
+    pub fn of(module: &Module, body: &Body) -> Self {
+        let mut census = Self::default();
+        for parameter in body.parameters() {
+            census.note_type(module, body[parameter].ty);
+        }
+        for &block in &body.order {
+            for &value in &body[block].insts {
+                census.note(module, body, value);
+            }
+        }
+        census
+    }
+
+    #[inline]
+    fn note(&mut self, module: &Module, body: &Body, value: Value) {
+        self.note_type(module, body[value].ty);
+        self.needs_first_round |= match body[value].op {
+            Op::Call => (module.intrinsic_of(body, value))
+                .is_some_and(|which| which.is_memory_transfer() || which.is_memory_fill()),
+            op => matches!(op, Op::AtomicRmw | Op::CmpXchg | Op::DebugRecord),
+        };
+        for constant in body.operands(value).iter().filter_map(|it| it.as_const()) {
+            let record = &module.constants[constant];
+            self.note_type(module, record.ty);
+            if !matches!(record.kind, ConstKind::Int(_) | ConstKind::Float(_)) {
+                self.needs_first_round |= holds_expression(module, constant);
+            }
+        }
+    }
+
+    #[inline]
+    fn note_type(&mut self, module: &Module, ty: Type) {
+        if ty > Type::PTR || ty == Type::I128 {
+            match module.types[ty] {
+                TypeKind::Int(bits) => self.has_wide_integers |= bits > 64,
+                TypeKind::Vector { .. } | TypeKind::Array { .. } | TypeKind::Struct { .. } => {
+                    self.has_compounds = true;
+                }
+                _ => {}
+            }
+        }
+    }
+}

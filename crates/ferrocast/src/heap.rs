@@ -1,17 +1,74 @@
-//! The command's allocator. A small kernel's compilation spends more time on page faults than on
-//! compiling, so small blocks are cut from huge pages, and are reused but never given back.
+//! The command's allocator. A compilation can spend more time on page faults than on compiling, so
+//! all memory is asked for in huge pages. Small blocks are reused but never given back.
 
 #![allow(unsafe_code)]
 
+use dlmalloc::Dlmalloc;
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::ptr::null_mut;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
+const PAGE: usize = 4 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 const GRAIN: usize = 16;
-/// Larger blocks come from the system, which can grow them in place and take them back.
-const LARGEST: usize = HUGE_PAGE / 2;
-const CLASSES: usize = class_of(LARGEST).0 + 1;
+const LARGEST_SMALL: usize = 16 << 10;
+/// Larger blocks come from the system, which can move them without copying and take them back.
+const LARGEST_MEDIUM: usize = 16 << 20;
+/// Small blocks are cut from medium ones of this size, and those from segments.
+const SLAB: usize = 4 * LARGEST_SMALL;
+const SEGMENT: usize = 4 * LARGEST_MEDIUM;
+const CLASSES: usize = class_of(LARGEST_SMALL).0 + 1;
+
+/// Where the advice is refused, ordinary pages serve.
+fn ask_for_huge_pages(block: *mut u8, size: usize) {
+    let start = block.map_addr(|address| address & !(PAGE - 1));
+    // SAFETY: the advice changes no contents.
+    unsafe { libc::madvise(start.cast(), size, libc::MADV_HUGEPAGE) };
+}
+
+struct Segments;
+
+// SAFETY: each segment is new memory, large enough for any medium block, and is never taken back.
+unsafe impl dlmalloc::Allocator for Segments {
+    fn alloc(&self, _: usize) -> (*mut u8, usize, u32) {
+        let layout = Layout::from_size_align(SEGMENT, HUGE_PAGE).expect("a power of two");
+        // SAFETY: the size is not zero.
+        let segment = unsafe { System.alloc(layout) };
+        // The mark at a segment's end is written at once, and is not worth a huge page.
+        ask_for_huge_pages(segment, SEGMENT - HUGE_PAGE);
+        (segment, SEGMENT, 0)
+    }
+
+    fn remap(&self, _: *mut u8, _: usize, _: usize, _: bool) -> *mut u8 {
+        null_mut()
+    }
+
+    fn free_part(&self, _: *mut u8, _: usize, _: usize) -> bool {
+        false
+    }
+
+    fn free(&self, _: *mut u8, _: usize) -> bool {
+        false
+    }
+
+    fn can_release_part(&self, _: u32) -> bool {
+        false
+    }
+
+    fn allocates_zeros(&self) -> bool {
+        false
+    }
+
+    fn page_size(&self) -> usize {
+        PAGE
+    }
+}
+
+fn medium() -> MutexGuard<'static, Dlmalloc<Segments>> {
+    static MEDIUM: Mutex<Dlmalloc<Segments>> = Mutex::new(Dlmalloc::new_with_allocator(Segments));
+    MEDIUM.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Each thread has its own; a block joins the lists of the thread that frees it.
 struct Pool {
@@ -37,20 +94,31 @@ const fn class_of(size: usize) -> (usize, usize) {
     )
 }
 
-fn is_pooled(layout: Layout) -> bool {
-    layout.size() <= LARGEST && layout.align() <= GRAIN
+#[derive(PartialEq)]
+enum Size {
+    Small,
+    Medium,
+    Large,
+}
+
+impl Size {
+    #[inline]
+    fn of(layout: Layout) -> Self {
+        match layout.size() {
+            ..=LARGEST_SMALL if layout.align() <= GRAIN => Self::Small,
+            ..=LARGEST_MEDIUM if layout.align() <= PAGE => Self::Medium,
+            _ => Self::Large,
+        }
+    }
 }
 
 impl Pool {
     #[cold]
     fn grow(&self) -> Option<()> {
-        let layout = Layout::from_size_align(HUGE_PAGE, HUGE_PAGE).ok()?;
         // SAFETY: the size is not zero.
-        let page = Some(unsafe { System.alloc(layout) }).filter(|page| !page.is_null())?;
-        // SAFETY: the range is ours. Where the advice is refused, ordinary pages serve.
-        unsafe { libc::madvise(page.cast(), HUGE_PAGE, libc::MADV_HUGEPAGE) };
-        self.next.set(page);
-        self.left.set(HUGE_PAGE);
+        let slab = Some(unsafe { medium().malloc(SLAB, GRAIN) }).filter(|slab| !slab.is_null())?;
+        self.next.set(slab);
+        self.left.set(SLAB);
         Some(())
     }
 
@@ -71,23 +139,41 @@ impl Pool {
     }
 }
 
+#[inline(never)]
+unsafe fn alloc_beyond_small(layout: Layout) -> *mut u8 {
+    if Size::of(layout) == Size::Medium {
+        return unsafe { medium().malloc(layout.size(), layout.align()) };
+    }
+    let block = unsafe { System.alloc(layout) };
+    ask_for_huge_pages(block, layout.size() + PAGE);
+    block
+}
+
+#[inline(never)]
+unsafe fn dealloc_beyond_small(block: *mut u8, layout: Layout) {
+    match Size::of(layout) {
+        Size::Medium => unsafe { medium().free(block, layout.size(), layout.align()) },
+        _ => unsafe { System.dealloc(block, layout) },
+    }
+}
+
 pub struct Heap;
 
-// SAFETY: a pooled block is aligned to `GRAIN`, has its class's size, and is either in use or on
-// one list. Its layout alone says whether a block is pooled.
+// SAFETY: a small block is aligned to `GRAIN`, has its class's size, and is either in use or on
+// one list. Its layout alone says where a block is from.
 unsafe impl GlobalAlloc for Heap {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        match is_pooled(layout) {
-            true => POOL.with(|pool| pool.take(layout.size())),
-            false => unsafe { System.alloc(layout) },
+        match Size::of(layout) {
+            Size::Small => POOL.with(|pool| pool.take(layout.size())),
+            _ => unsafe { alloc_beyond_small(layout) },
         }
     }
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        if !is_pooled(layout) {
-            return unsafe { System.dealloc(block, layout) };
+        if Size::of(layout) != Size::Small {
+            return unsafe { dealloc_beyond_small(block, layout) };
         }
         let next = POOL.with(|pool| pool.free[class_of(layout.size()).0].replace(block));
         unsafe { block.cast::<*mut u8>().write(next) };
@@ -95,9 +181,12 @@ unsafe impl GlobalAlloc for Heap {
 
     unsafe fn realloc(&self, block: *mut u8, old: Layout, size: usize) -> *mut u8 {
         let new = unsafe { Layout::from_size_align_unchecked(size, old.align()) };
-        match (is_pooled(old), is_pooled(new)) {
-            (false, false) => unsafe { System.realloc(block, old, size) },
-            (true, true) if class_of(old.size()) == class_of(size) => block,
+        match (Size::of(old), Size::of(new)) {
+            (Size::Small, Size::Small) if class_of(old.size()) == class_of(size) => block,
+            (Size::Medium, Size::Medium) => unsafe {
+                medium().realloc(block, old.size(), old.align(), size)
+            },
+            (Size::Large, Size::Large) => unsafe { System.realloc(block, old, size) },
             _ => unsafe {
                 let moved = self.alloc(new);
                 if !moved.is_null() {
@@ -113,9 +202,20 @@ unsafe impl GlobalAlloc for Heap {
 #[test]
 fn each_class_has_one_size_that_holds_its_blocks() {
     let mut sizes = [None; CLASSES];
-    for wanted in 1..=LARGEST {
+    for wanted in 1..=LARGEST_SMALL {
         let (class, size) = class_of(wanted);
         assert!(size >= wanted && size % GRAIN == 0);
         assert_eq!(*sizes[class].get_or_insert(size), size);
+    }
+}
+
+#[test]
+fn a_block_keeps_its_contents_as_it_grows_through_every_size() {
+    let mut numbers = Vec::new();
+    (0..2 * LARGEST_MEDIUM as u32 / 4).for_each(|number| numbers.push(number));
+    for length in [LARGEST_MEDIUM, LARGEST_SMALL, 1] {
+        numbers.truncate(length);
+        numbers.shrink_to_fit();
+        assert!(numbers.iter().copied().eq(0..numbers.len() as u32));
     }
 }

@@ -22,12 +22,12 @@ mod unit;
 
 pub use ferrocast_gcn::Chip;
 
+use builtins::Builtins;
 use ferrocast_analysis::Knowledge;
 use ferrocast_hsaco::{Definition, Function, Item, Resources, Role};
+use ferrocast_ir::parallel::{Batch, Threads};
 use ferrocast_ir::{Diagnostic, GlobalId, Module, Origin};
 use ferrocast_target::{Form, Usage};
-use builtins::Builtins;
-use ferrocast_ir::parallel::{Batch, Threads};
 use settings::Settings;
 use unit::Unit;
 
@@ -85,7 +85,12 @@ fn translate(
     Ok((selected, registers))
 }
 
-fn machine_ir(mut module: Module, unit: &Unit, mut caches: Caches, stage: Option<&str>) -> Result<Vec<u8>> {
+fn machine_ir(
+    mut module: Module,
+    unit: &Unit,
+    mut caches: Caches,
+    stage: Option<&str>,
+) -> Result<Vec<u8>> {
     let stage = stage.unwrap_or(STAGES[1]);
     let Some(last) = STAGES.iter().position(|&name| name == stage) else {
         let known = STAGES.join(", ");
@@ -141,18 +146,30 @@ pub fn generate(
         let (selected, registers) = translate(module, &unit, caches, subject, STAGES.len())?;
         let (code, resources) = finish::finish(module, &unit, subject, &selected, &registers)?;
         let is_callable = settings.kind == settings::Kind::Callable;
-        Ok((Function { role: selected.role, code }, is_callable, resources))
+        Ok((
+            Function {
+                role: selected.role,
+                code,
+            },
+            is_callable,
+            resources,
+        ))
     };
     let (mut definitions, mut finished) = (Vec::new(), Vec::new());
     let batch = Batch::using_up(&module, &functions, threads);
-    batch.run(&mut module, &mut caches, compile, |module, at, (function, is_callable, resources), _| {
-        if let Some(usages) = &mut usages {
-            usages.push(usage(module, functions[at], &function, &resources));
-        }
-        definitions.push(function);
-        finished.push((functions[at], is_callable, resources));
-        Ok(())
-    })?;
+    batch.run(
+        &mut module,
+        &mut caches,
+        compile,
+        |module, at, (function, is_callable, resources), _| {
+            if let Some(usages) = &mut usages {
+                usages.push(usage(module, functions[at], &function, &resources));
+            }
+            definitions.push(function);
+            finished.push((functions[at], is_callable, resources));
+            Ok(())
+        },
+    )?;
     for (id, function) in functions.iter().zip(definitions) {
         unit.symbols[id.index()].definition = Definition::Function(function);
     }
@@ -165,7 +182,7 @@ pub fn generate(
             }
         }
     }
-    let output = unit.into_output(&module);
+    let output = unit.into_output(&module, batch.threads);
     match form {
         Form::Object => ferrocast_hsaco::code_object(&output),
         Form::Relocatable => ferrocast_hsaco::object(&output),

@@ -23,14 +23,16 @@ pub use address::{LARGEST_FRAME, STACK_ALIGNMENT};
 pub use calls::{is_preserved_sgpr, is_preserved_vgpr};
 
 use crate::build::{Builder, Term, Word, Words};
+use crate::builtins::Builtins;
 use crate::code::Code;
 use crate::flow::Flow;
 use crate::settings::Settings;
 use crate::unit::Unit;
-use crate::builtins::Builtins;
 use ferrocast_analysis::Facts;
 use ferrocast_hsaco::Role;
-use ferrocast_ir::{Body, Diagnostic, GlobalId, Inst, Intrinsic, Module, Op, TypeKind, Value};
+use ferrocast_ir::{
+    Body, Diagnostic, GlobalId, Inst, Intrinsic, Module, Op, Type, TypeKind, Value,
+};
 use ferrocast_mir::Label;
 use rustc_hash::FxHashMap;
 
@@ -74,7 +76,7 @@ struct Selector<'a> {
     /// For each divergent loop around the present block, the words that its values will leave in.
     escaping: Vec<Vec<(Value, Words)>>,
     /// By type; `u32::MAX` until asked for.
-    word_counts: Vec<u32>,
+    word_counts: FxHashMap<Type, u32>,
     /// By the block that they were made in.
     symbol_addresses: FxHashMap<(Label, GlobalId), Term>,
     /// Addresses that were moved by a constant too large for an instruction.
@@ -191,7 +193,7 @@ pub fn select(
         id,
         settings,
         unit,
- builtins,
+        builtins,
         flow,
         spans: vec![Span::default(); count],
         store: Vec::with_capacity(count),
@@ -199,7 +201,7 @@ pub fn select(
         uses: body.use_counts(),
         has_escaped: vec![false; count],
         escaping: Vec::new(),
-        word_counts: vec![u32::MAX; module.types.count()],
+        word_counts: FxHashMap::default(),
         symbol_addresses: FxHashMap::default(),
         moved_addresses: FxHashMap::default(),
         problem: None,

@@ -4,10 +4,10 @@ use crate::builtins::Builtins;
 use crate::lds::Layout;
 use crate::survey::Survey;
 use crate::{Result, refusal, symbols};
+use ferrocast_analysis::SourceFiles;
 use ferrocast_gcn::Chip;
 use ferrocast_hsaco::{Item, SourceFile, Symbol, System};
 use ferrocast_ir::{Meta, Module};
-use ferrocast_analysis::SourceFiles;
 
 pub struct Unit {
     pub chip: Chip,
@@ -69,20 +69,20 @@ impl Unit {
             survey,
             symbols: symbols::describe(module)?,
             checks_registers: false,
-files: SourceFiles::of(module),
+            files: SourceFiles::of(module),
         })
     }
 
     pub fn location(&self, module: &Module, location: Meta) -> Option<Item> {
         let at = module.metadata.as_location(location)?;
         Some(Item::Location {
- file: self.files.number(at.scope)?,
+            file: self.files.number(at.scope)?,
             line: at.line,
             column: at.column,
         })
     }
 
-    pub fn into_output(self, module: &Module) -> ferrocast_hsaco::Module {
+    pub fn into_output(self, module: &Module, threads: usize) -> ferrocast_hsaco::Module {
         let format = |&node: &Meta| {
             let text = module
                 .metadata
@@ -97,6 +97,7 @@ files: SourceFiles::of(module),
             chip: self.chip,
             system: self.system,
             symbols: self.symbols,
+            threads,
             files: self.files.paths.iter().map(file).collect(),
             printf_formats: module
                 .metadata

@@ -14,6 +14,9 @@ pub struct SourceFiles {
 impl SourceFiles {
     pub fn of(module: &Module) -> Self {
         let (metadata, mut files) = (&module.metadata, Self::default());
+        if !(0..metadata.count() as u32).any(|at| metadata.as_location(Meta(at)).is_some()) {
+            return files;
+        }
         let (mut numbers, mut last) = (FxHashMap::default(), Meta::NONE);
         for body in module.globals().filter_map(|(_, global)| global.body()) {
             for inst in body.instructions().map(|value| &body[value]) {

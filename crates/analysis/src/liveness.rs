@@ -32,7 +32,8 @@ pub fn remove_dead_code(module: &Module, body: &mut Body, knowledge: &Knowledge)
             let mut next = Some(value);
             while let Some(live) = next {
                 for &operand in body.operands(live) {
-                    if std::mem::replace(&mut states[operand.index().min(others)], WANTED) == PASSED {
+                    if std::mem::replace(&mut states[operand.index().min(others)], WANTED) == PASSED
+                    {
                         dead -= 1;
                         revived.push(operand);
                     }

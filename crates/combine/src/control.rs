@@ -2,9 +2,7 @@
 
 use crate::Simplifier;
 use ferrocast_analysis::Facts;
-use ferrocast_ir::{
-    Attachments, Block, Build, Const, Inst, IntPredicate, MetaKind, Op, Value,
-};
+use ferrocast_ir::{Attachments, Block, Build, Const, Inst, IntPredicate, MetaKind, Op, Value};
 
 /// How deep into a condition's conjunctions the walk looks.
 pub const CONDITION_DEPTH: u32 = 4;

@@ -31,7 +31,15 @@ pub fn run(
         let [cpu, features] =
             [&options.cpu, &options.features].map(|text| text.as_deref().unwrap_or_default());
         let threads = options.threads();
- pipeline.run_for(&mut module, Setting { cpu, features, threads }, observer)?;
+        pipeline.run_for(
+            &mut module,
+            Setting {
+                cpu,
+                features,
+                threads,
+            },
+            observer,
+        )?;
         observer.began("code generation");
         output::write(module, options, observer.usages()).inspect(|_| observer.finished("write"))
     };

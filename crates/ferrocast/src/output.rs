@@ -84,8 +84,8 @@ fn generate(
                 chip,
                 form,
                 options.checks_registers || cfg!(debug_assertions),
- options.threads(),
- usages,
+                options.threads(),
+                usages,
             )
         }
         Arch::X86_64 => {
@@ -93,7 +93,7 @@ fn generate(
                 cpu: options.cpu.as_deref(),
                 features: options.features.as_deref(),
                 verifies: options.checks_registers || cfg!(debug_assertions),
- threads: options.threads(),
+                threads: options.threads(),
             };
             ferrocast_x86::generate(module, &settings, form, usages)
         }

@@ -24,27 +24,42 @@ pub(crate) fn absolute_move(sgpr: u8) -> Inst {
     Inst::new(Op::s_mov_b32, &[Operand::Sgpr(sgpr)], &[Operand::imm(0)]).with_flags(Flags::LITERAL)
 }
 
-/// Appends `code` to `text`, and returns it with the islands that it needed.
-pub(crate) fn append<'a>(
-    chip: &Chip,
-    code: &'a [Item],
-    text: &mut Section,
-    rows: &mut Vec<Row>,
-) -> Result<Cow<'a, [Item]>, Error> {
-    let (start, fixups, row_count) = (text.bytes.len(), text.fixups.len(), rows.len());
-    let places = encode_items(chip, code, text, rows)?;
-    if patch_branches(code, &places, &mut text.bytes[start..])? {
-        return Ok(Cow::Borrowed(code));
+/// A function's code, as if it started at address 0.
+pub(crate) struct Encoded<'a> {
+    /// With the islands that it needed.
+    pub items: Cow<'a, [Item]>,
+    text: Section,
+    rows: Vec<Row>,
+}
+
+impl<'a> Encoded<'a> {
+    pub fn new(chip: &Chip, code: &'a [Item]) -> Result<Self, Error> {
+        let attempt = |items: Cow<'a, [Item]>| {
+            let (mut text, mut rows) = (Section::default(), Vec::new());
+            let places = encode_items(chip, &items, &mut text, &mut rows)?;
+            let all_reach = patch_branches(&items, &places, &mut text.bytes)?;
+            Ok::<_, Error>((all_reach.then_some(Self { items, text, rows }), places))
+        };
+        let (encoded, places) = attempt(code.into())?;
+        match encoded {
+            Some(encoded) => Ok(encoded),
+            None => (attempt(islands::insert(code, &places.items, &places.labels).into())?.0)
+                .ok_or_else(|| Error("too many far branches cross one place".into())),
+        }
     }
-    text.bytes.truncate(start);
-    text.fixups.truncate(fixups);
-    rows.truncate(row_count);
-    let code = islands::insert(code, &places.items, &places.labels);
-    let places = encode_items(chip, &code, text, rows)?;
-    if patch_branches(&code, &places, &mut text.bytes[start..])? {
-        Ok(Cow::Owned(code))
-    } else {
-        Err(Error("too many far branches cross one place".into()))
+
+    pub fn append_to(&self, text: &mut Section, rows: &mut Vec<Row>) {
+        let start = text.size();
+        text.bytes.extend(&self.text.bytes);
+        text.fixups
+            .extend(self.text.fixups.iter().map(|&fixup| Fixup {
+                at: start + fixup.at,
+                ..fixup
+            }));
+        rows.extend(self.rows.iter().map(|row| Row {
+            address: start + row.address,
+            ..*row
+        }));
     }
 }
 
@@ -60,7 +75,6 @@ fn encode_items(
     text: &mut Section,
     rows: &mut Vec<Row>,
 ) -> Result<Places, Error> {
-    let start = text.bytes.len();
     let mut places = Places {
         items: Vec::with_capacity(code.len()),
         labels: Vec::new(),
@@ -68,7 +82,7 @@ fn encode_items(
     text.bytes.reserve(8 * code.len());
     for item in code {
         let at = text.bytes.len() as u64;
-        let offset = (text.bytes.len() - start) as u32;
+        let offset = at as u32;
         places.items.push(offset);
         match *item {
             Item::Inst(ref inst) => encode(chip, inst)?.append_to(&mut text.bytes),

@@ -1,9 +1,11 @@
 //! Places a module's code, data and descriptions in sections that have no addresses yet.
 
+use crate::code::Encoded;
 use crate::document::Node;
 use crate::lines::{self, Row};
 use crate::*;
 use ferrocast_gcn::Chip;
+use ferrocast_ir::parallel;
 use object::elf::{STT_FUNC, STT_NOTYPE, STT_OBJECT, STT_SECTION};
 use std::borrow::Cow;
 
@@ -216,8 +218,13 @@ impl<'a> Image<'a> {
         };
         image.section(Part::Text).alignment = 4;
         let mut rows = Vec::new();
-        for symbol in &module.symbols {
-            let placed = image.place(module, symbol, &mut rows);
+        let encode = |symbol: &'a Symbol| match &symbol.definition {
+            Definition::Function(function) => Some(Encoded::new(&module.chip, &function.code)),
+            _ => None,
+        };
+        let codes = parallel::map(module.threads, module.symbols.iter().collect(), encode);
+        for (symbol, code) in module.symbols.iter().zip(codes) {
+            let placed = image.place(module, symbol, code, &mut rows);
             image
                 .symbols
                 .push(placed.map_err(|error| about(&symbol.name, error))?);
@@ -260,6 +267,7 @@ impl<'a> Image<'a> {
         &mut self,
         module: &Module,
         symbol: &'a Symbol,
+        code: Option<Result<Encoded<'a>, Error>>,
         rows: &mut Vec<Row>,
     ) -> Result<Placed<'a>, Error> {
         if symbol.name.is_empty() || symbol.name.contains(&0) {
@@ -283,7 +291,9 @@ impl<'a> Image<'a> {
                 check_role(module, &symbol.name, &function.role).map_err(Error)?;
                 let text = self.section(Part::Text);
                 let start = text.align(alignment_of(function), S_NOP);
-                placed.code = code::append(&module.chip, &function.code, text, rows)?;
+                let code = code.expect("each function has been encoded")?;
+                code.append_to(text, rows);
+                placed.code = code.items;
                 (placed.kind, placed.place, placed.size) =
                     (STT_FUNC, Some((Part::Text, start)), text.size() - start);
             }

@@ -13,6 +13,8 @@ pub struct Module {
     pub files: Vec<SourceFile>,
     /// The `amdhsa.printf` entries.
     pub printf_formats: Vec<String>,
+    /// How many threads encode the functions.
+    pub threads: usize,
 }
 
 /// The third part of the triple.

@@ -33,6 +33,7 @@ fn function(name: &str, role: Role, code: Vec<Item>) -> Symbol {
 
 fn module(chip: Chip, system: System, symbols: Vec<Symbol>) -> Module {
     Module {
+        threads: 2,
         chip,
         system,
         symbols,

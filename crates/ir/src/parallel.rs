@@ -45,7 +45,11 @@ pub struct Batch<'a> {
 impl<'a> Batch<'a> {
     /// For a back end, which takes each body.
     pub fn using_up(module: &Module, functions: &'a [GlobalId], threads: Threads) -> Self {
-        Self { functions, threads: threads.for_functions(module, functions), uses_up_bodies: true }
+        Self {
+            functions,
+            threads: threads.for_functions(module, functions),
+            uses_up_bodies: true,
+        }
     }
 
     /// Calls `work` and then `collect` with the position of each function, until one of them fails.
@@ -77,7 +81,8 @@ impl<'a> Batch<'a> {
             collect(module, done.position, result, Globals(&joiner.globals))?;
         }
         if !bodies.is_empty() {
-            let translate = |(_, body, thread): &mut (_, Box<_>, usize)| joiners[*thread].translate(body);
+            let translate =
+                |(_, body, thread): &mut (_, Box<_>, usize)| joiners[*thread].translate(body);
             map(self.threads, Vec::from_iter(&mut bodies), translate);
         }
         for (id, body, _) in bodies {
@@ -146,7 +151,9 @@ fn join(module: &mut Module, copy: &Module, joiner: &mut Joiner, extent: Extent)
             Some(module.add_global(Global::new(name, Type::VOID, GlobalKind::Removed)))
         }));
     }
-    let joined = joiner.advance(module, extent, |_, _| unreachable!("passes define every node"));
+    let joined = joiner.advance(module, extent, |_, _| {
+        unreachable!("passes define every node")
+    });
     joined.expect("passes add no synchronization scope");
     for id in declared {
         joiner.describe_function(module, id);

@@ -222,8 +222,8 @@ const SINGLE: u32 = 1 << 31;
 
 impl IndexLists {
     pub fn count(&self) -> usize {
- self.0.count()
- }
+        self.0.count()
+    }
 
     #[inline]
     pub fn intern(&mut self, list: &[u32]) -> Indices {

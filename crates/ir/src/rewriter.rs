@@ -1,8 +1,6 @@
 //! Rewrites a body instruction by instruction.
 
-use crate::{
-    Block, Body, Build, Const, Diagnostic, Inst, Module, Op, Substitution, Type, Value,
-};
+use crate::{Block, Body, Build, Const, Diagnostic, Inst, Module, Op, Substitution, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 

@@ -2,8 +2,8 @@
 
 use crate::parallel::Extent;
 use crate::{
-Attribute, Constant, Namer,     AttributeList, CallSite, Const, ConstKind, ConstList, GlobalId, Indices, InlineAsm, MetaSource,
-    Module, Op, Symbol, Type, TypeKind,
+    Attribute, AttributeList, CallSite, Const, ConstKind, ConstList, Constant, GlobalId, Indices,
+    InlineAsm, MetaSource, Module, Namer, Op, Symbol, Type, TypeKind,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -61,8 +61,18 @@ impl<'m> Translator<'m> {
         Self::resume(from, into, globals, Translations::none(from))
     }
 
-    pub(crate) fn resume(from: &'m Module, into: &'m mut Module, globals: &'m [Option<GlobalId>], known: Translations) -> Self {
-        Self { from, into, globals, known }
+    pub(crate) fn resume(
+        from: &'m Module,
+        into: &'m mut Module,
+        globals: &'m [Option<GlobalId>],
+        known: Translations,
+    ) -> Self {
+        Self {
+            from,
+            into,
+            globals,
+            known,
+        }
     }
 
     /// Lets go of the destination.

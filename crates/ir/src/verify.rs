@@ -47,7 +47,7 @@ fn fault(message: std::fmt::Arguments) -> Fault {
 
 /// Finds the first fault in `module`, if it has one.
 pub fn verify(module: &Module) -> Result<(), Diagnostic> {
- verify_on(module, Threads::One)
+    verify_on(module, Threads::One)
 }
 
 pub fn verify_on(module: &Module, threads: Threads) -> Result<(), Diagnostic> {

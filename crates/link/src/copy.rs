@@ -2,8 +2,8 @@
 
 use ferrocast_ir::{
     Attachments, Body, Const, Diagnostic, Function, Global, GlobalId, GlobalKind, Inst, Linkage,
-    Meta, MetaImporter, MetaSource, Metadata, Module, Op, Origin, Translator, Type, TypeKind, Value, ValueKind,
-    limits,
+    Meta, MetaImporter, MetaSource, Metadata, Module, Op, Origin, Translator, Type, TypeKind,
+    Value, ValueKind, limits,
 };
 use smallvec::SmallVec;
 

@@ -1,12 +1,12 @@
 //! Takes from libraries the definitions that a module lacks, and those that they lack in turn.
 
 use ferrocast_bitcode::{LazyModule, is_bitcode};
-use ferrocast_ir::{Namer, 
-    Const, ConstKind, Diagnostic, DllStorage, Global, GlobalId, Linkage, Module, ReadOptions,
-    Value, Visibility, verify,
+use ferrocast_ir::{
+    Const, ConstKind, Diagnostic, DllStorage, Global, GlobalId, Linkage, Module, Namer,
+    ReadOptions, Value, Visibility, verify,
 };
 
-use crate::copy::{linkable, Copier, Plan};
+use crate::copy::{Copier, Plan, linkable};
 use crate::module_flags::FLAGS;
 
 /// A library that is used at all brings these along.

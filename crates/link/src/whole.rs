@@ -1,12 +1,12 @@
 //! Links all of one module into another, by the rules of each global's linkage.
 
-use ferrocast_ir::{Namer, 
-    Comdat, ComdatSelection, Diagnostic, Global, GlobalId, Linkage, Module, Origin, UnnamedAddr,
-    Visibility, verify,
+use ferrocast_ir::{
+    Comdat, ComdatSelection, Diagnostic, Global, GlobalId, Linkage, Module, Namer, Origin,
+    UnnamedAddr, Visibility, verify,
 };
 use rustc_hash::FxHashMap;
 
-use crate::copy::{linkable, Copier, Plan, refusal};
+use crate::copy::{Copier, Plan, linkable, refusal};
 use crate::module_flags::{self, FLAGS};
 
 /// Adds everything in `source` to `module`.

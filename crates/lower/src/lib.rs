@@ -122,7 +122,9 @@ pub fn legalize(
                 constants::expand_operands(b, value);
                 Ok(match b.body[value].op {
                     Op::Call => bulk::expand(b, knowledge.arch, machine, value),
-                    Op::AtomicRmw | Op::CmpXchg => atomics::expand(b, knowledge.arch, machine, value)?,
+                    Op::AtomicRmw | Op::CmpXchg => {
+                        atomics::expand(b, knowledge.arch, machine, value)?
+                    }
                     Op::DebugRecord => Outcome::Remove,
                     _ => Outcome::Keep,
                 })

@@ -68,10 +68,11 @@ struct Scalarizer<'r, 'a> {
 
 #[inline]
 fn is_compound(module: &Module, ty: Type) -> bool {
-    ty > Type::PTR && matches!(
-        module.types[ty],
-        TypeKind::Vector { .. } | TypeKind::Array { .. } | TypeKind::Struct { .. }
-    )
+    ty > Type::PTR
+        && matches!(
+            module.types[ty],
+            TypeKind::Vector { .. } | TypeKind::Array { .. } | TypeKind::Struct { .. }
+        )
 }
 
 #[inline]

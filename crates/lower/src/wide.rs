@@ -4,7 +4,8 @@
 
 use crate::{Machine, WIDEST_INTEGER};
 use ferrocast_ir::{
-    Body, Module, Build, ConstKind, Diagnostic, Flags, Inst, IntPredicate, Op, Outcome, Rewriter, Type, Value,
+    Body, Build, ConstKind, Diagnostic, Flags, Inst, IntPredicate, Module, Op, Outcome, Rewriter,
+    Type, Value,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;

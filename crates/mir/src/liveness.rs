@@ -87,7 +87,15 @@ impl Liveness {
         for (rank, &label) in (0..).zip(&function.order) {
             let mut note = |reg: Reg, position, operand: usize, is_def| {
                 let operand = operand as u32;
-                events.push((reg.0, Event { position, rank, operand, is_def }));
+                events.push((
+                    reg.0,
+                    Event {
+                        position,
+                        rank,
+                        operand,
+                        is_def,
+                    },
+                ));
             };
             let (block, start) = (&function[label], position);
             (block.phis.iter())
@@ -108,7 +116,10 @@ impl Liveness {
                 is_special |= inst.clobbers != 0
                     || !defs.is_empty() && (inst.is_repeatable || inst.opcode == Opcode::COPY);
                 if is_special {
-                    special.push(Special { inst: *inst, position });
+                    special.push(Special {
+                        inst: *inst,
+                        position,
+                    });
                 }
                 for (at, def) in defs.clone().zip(&function.operands[defs]) {
                     if def.is_def() && is_ours(Reg(def.value)) {
@@ -209,7 +220,8 @@ impl Liveness {
                 }
             }
             (live_in.len() <= MOST_LIVE).then_some(())?;
-            touched.sort_unstable();
+            // The search goes backwards, so this is mostly a few runs, which this sort merges.
+            touched.sort();
 
             let mut close = |segment: Segment, last_operand: u32| {
                 if let Some(operand) = function.operands.get_mut(last_operand as usize) {

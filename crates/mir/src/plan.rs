@@ -39,7 +39,9 @@ impl Planner<'_> {
         let is_free = |&unit: &Unit| {
             probe(unit) && (segments.iter()).all(|&segment| occupancy.is_free(unit, segment))
         };
-        let first = wish.filter(is_free).or_else(|| self.bank.order.iter().copied().find(is_free));
+        let first = wish
+            .filter(is_free)
+            .or_else(|| self.bank.order.iter().copied().find(is_free));
         drop(probe);
         if let Some(unit) = first {
             segments
@@ -60,10 +62,15 @@ impl Planner<'_> {
             .filter_map(|&reg| Some(i32::from(self.wishes[reg.index()]?) - index(reg)))
             .take(4);
         let (allowed, occupancy) = (self.allowed | wished, &mut self.plan.occupancy);
-        let probe = web.strands[0].first().map(|held| occupancy.probe(held.0));
+        let probe = web.strands[0]
+            .iter()
+            .next()
+            .map(|held| occupancy.probe(held.0));
         let fits = |&first: &i32| {
             (first - web.low - web.phase) & (web.alignment - 1) == 0
-                && Unit::try_from(first).is_ok_and(|unit| allowed.has(unit) && probe.as_ref().is_none_or(|probe| probe(unit)))
+                && Unit::try_from(first).is_ok_and(|unit| {
+                    allowed.has(unit) && probe.as_ref().is_none_or(|probe| probe(unit))
+                })
                 && (first..).zip(&web.strands).all(|(unit, strand)| {
                     Unit::try_from(unit).is_ok_and(|unit| {
                         allowed.has(unit)
@@ -122,8 +129,15 @@ fn constraints(
     let mut clobbers = Vec::new();
     for Special { inst, position, .. } in &liveness.special {
         let mut destroyed = bank.destroyed_by(inst);
-        for operand in function.operands(inst).iter().filter(|operand| operand.is_fixed()) {
-            if let Some(reg) = operand.reg().filter(|&reg| function.bank(reg) == bank.number) {
+        for operand in function
+            .operands(inst)
+            .iter()
+            .filter(|operand| operand.is_fixed())
+        {
+            if let Some(reg) = operand
+                .reg()
+                .filter(|&reg| function.bank(reg) == bank.number)
+            {
                 wishes[reg.index()].get_or_insert(operand.unit);
                 if operand.is_def() {
                     destroyed.insert(operand.unit);

@@ -5,6 +5,7 @@ use crate::liveness::{Liveness, Segment, Special};
 use crate::{Bank, Function, Kind, Opcode, Operand, Reg, tuples};
 use smallvec::SmallVec;
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 /// Overlapping tuples could otherwise chain into a web that fits nowhere.
 const WIDEST: i32 = 32;
@@ -12,14 +13,54 @@ const WIDEST: i32 = 32;
 /// In place of a register: room for a copy that one instruction needs.
 const TEMPORARY: Reg = Reg(u32::MAX);
 
-pub type Strand = SmallVec<[(Segment, Reg); 2]>;
+/// Putting a segment before more than this many others is too slow in a list.
+const MOST_SHIFTED: usize = 64;
+
+type Held = (Segment, Reg);
+
+/// Segments that do not overlap.
+#[derive(Default)]
+pub struct Strand {
+    sorted: SmallVec<[Held; 2]>,
+    /// The others, by their ends.
+    rest: BTreeMap<u32, Held>,
+}
+
+impl Strand {
+    /// In no particular order.
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = &Held> {
+        self.sorted.iter().chain(self.rest.values())
+    }
+
+    fn occupant(&self, (start, end): Segment) -> Option<Reg> {
+        let listed = self
+            .sorted
+            .get(self.sorted.partition_point(|held| held.0.1 <= start));
+        let overlaps = |held: &&Held| held.0.0 < end;
+        let other = || self.rest.range(start + 1..).map(|entry| entry.1).next();
+        Some(
+            listed
+                .filter(overlaps)
+                .or_else(|| other().filter(overlaps))?
+                .1,
+        )
+    }
+
+    fn insert(&mut self, held: Held) {
+        let place = self.sorted.partition_point(|other| other.0 < held.0);
+        match self.sorted.len() - place {
+            ..=MOST_SHIFTED => self.sorted.insert(place, held),
+            _ => _ = self.rest.insert(held.0.1, held),
+        }
+    }
+}
 
 #[derive(Default)]
 pub struct Web {
     /// The offset of the first strand.
     pub low: i32,
-    /// Each is sorted.
-    pub strands: SmallVec<[Strand; 2]>,
+    pub strands: SmallVec<[Strand; 1]>,
     pub members: SmallVec<[Reg; 4]>,
     /// The unit of offset 0 must leave the remainder `phase`.
     pub alignment: i32,
@@ -45,35 +86,25 @@ enum Affinity {
 }
 
 impl Web {
-    fn strand(&self, offset: i32) -> &[(Segment, Reg)] {
-        self.strands
-            .get((offset - self.low) as usize)
-            .map_or(&[], |strand| strand)
-    }
-
     fn high(&self) -> i32 {
         self.low + self.strands.len() as i32
     }
 
     fn occupant(&self, offset: i32, segment: Segment) -> Option<Reg> {
-        let strand = self.strand(offset);
-        let next = strand.get(strand.partition_point(|held| held.0.1 <= segment.0))?;
-        (next.0.0 < segment.1).then_some(next.1)
+        self.strands
+            .get((offset - self.low) as usize)?
+            .occupant(segment)
     }
 
     fn occupy(&mut self, offset: i32, segment: Segment, reg: Reg) {
         while offset < self.low {
-            self.strands.insert(0, Strand::new());
+            self.strands.insert(0, Strand::default());
             self.low -= 1;
         }
         while offset >= self.high() {
-            self.strands.push(Strand::new());
+            self.strands.push(Strand::default());
         }
-        let strand = &mut self.strands[(offset - self.low) as usize];
-        strand.insert(
-            strand.partition_point(|held| held.0 < segment),
-            (segment, reg),
-        );
+        self.strands[(offset - self.low) as usize].insert((segment, reg));
     }
 
     fn allows(&self, alignment: i32, phase: i32) -> bool {
@@ -108,13 +139,11 @@ impl Builder<'_> {
         }
         let index = self.new_web();
         let web = &mut self.found.webs[index];
-        web.strands.push(
-            self.liveness
-                .segments(reg)
-                .iter()
-                .map(|&segment| (segment, reg))
-                .collect(),
-        );
+        let segments = self.liveness.segments(reg).iter();
+        web.strands.push(Strand {
+            sorted: segments.map(|&segment| (segment, reg)).collect(),
+            rest: BTreeMap::new(),
+        });
         web.members.push(reg);
         self.found.places[reg.index()] = Some((index as u32, 0));
         (index, 0)
@@ -147,8 +176,8 @@ impl Builder<'_> {
         into.require(from.alignment, from.phase - shift);
         for (offset, strand) in (from.low..).zip(from.strands) {
             strand
-                .into_iter()
-                .for_each(|(segment, reg)| into.occupy(offset + shift, segment, reg));
+                .iter()
+                .for_each(|&(segment, reg)| into.occupy(offset + shift, segment, reg));
         }
         for member in from.members {
             let place = self.found.places[member.index()]
@@ -216,7 +245,9 @@ impl Builder<'_> {
         let is_ours = |reg: Reg| !self.liveness.segments(reg).is_empty();
         let mut special = self.liveness.special.iter().peekable();
         for (&label, place) in function.order.iter().zip(&self.liveness.places) {
-            while let Some(&Special { ref inst, position }) = special.next_if(|it| it.position < place.end) {
+            while let Some(&Special { ref inst, position }) =
+                special.next_if(|it| it.position < place.end)
+            {
                 let (operands, mut next) = (function.operands(inst), inst.range().start);
                 for tuple in tuples(operands) {
                     let (head, first, width) = (tuple[0], next, tuple.len());

@@ -6,7 +6,8 @@ use crate::cost::size_of;
 use crate::manager::Function;
 use ferrocast_analysis::underlying_object;
 use ferrocast_ir::{
-    AttributeKind, Body, ConstKind, Global, GlobalId, Intrinsic, Module, Op, Slot, Symbol, TailKind, Value,
+    AttributeKind, Body, ConstKind, Global, GlobalId, Intrinsic, Module, Op, Slot, Symbol,
+    TailKind, Value,
 };
 
 /// The largest callee that is inlined without a special reason. Calls cost far more on a GPU.
@@ -45,6 +46,7 @@ struct Callee {
 pub struct Inliner {
     callees: Vec<Callee>,
     only_forced: bool,
+    has_callees: bool,
     pub has_cut_a_chain: bool,
 }
 
@@ -141,9 +143,15 @@ fn shares_denormal_modes(module: &Module, callee: GlobalId, caller: GlobalId) ->
 impl Inliner {
     pub fn new(module: &Module, only_forced: bool) -> Self {
         let mut callees = vec![Callee::default(); module.global_count()];
-        let is_callable = |(_, global): (_, &Global)| global.body().is_some() && !global.is_kernel();
+        let is_callable =
+            |(_, global): (_, &Global)| global.body().is_some() && !global.is_kernel();
         if !module.globals().any(is_callable) {
-            return Self { callees, only_forced, has_cut_a_chain: false };
+            return Self {
+                callees,
+                only_forced,
+                has_callees: false,
+                has_cut_a_chain: false,
+            };
         }
         let mut count = |value: Value| {
             module
@@ -164,7 +172,11 @@ impl Inliner {
                     .for_each(|&part| _ = count(part.into()));
             }
         }
+        let is_named = |(id, global): (GlobalId, &Global)| {
+            global.body().is_some() && callees[id.index()].references > 0
+        };
         Self {
+            has_callees: module.globals().any(is_named),
             callees,
             only_forced,
             has_cut_a_chain: false,
@@ -177,6 +189,15 @@ impl Inliner {
                 .callees
                 .get(id.index())
                 .is_some_and(|callee| callee.references == 1)
+    }
+
+    /// Whether any function with a body is named at all.
+    pub fn has_callees(&self) -> bool {
+        self.has_callees
+    }
+
+    pub fn is_named(&self, id: GlobalId) -> bool {
+        self.callees[id.index()].references > 0
     }
 
     /// Whether the function is likely to end up in its only caller, to be optimized there.
@@ -273,6 +294,9 @@ impl Inliner {
 
     /// `allowance` is how many instructions may still be added.
     pub fn run(&mut self, f: &mut Function, allowance: &mut usize) -> bool {
+        if !self.has_callees {
+            return false;
+        }
         let mut chosen = Vec::new();
         for call in f
             .body

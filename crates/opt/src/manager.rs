@@ -2,8 +2,8 @@
 
 use crate::standard::growth_allowance;
 use ferrocast_analysis::Knowledge;
-use ferrocast_ir::{Block, Body, Const, ConstKind, Diagnostic, GlobalId, Module, Op};
 use ferrocast_ir::parallel::{Batch, Threads};
+use ferrocast_ir::{Block, Body, Const, ConstKind, Diagnostic, GlobalId, Module, Op};
 use ferrocast_target::Usage;
 use std::sync::Arc;
 
@@ -80,7 +80,11 @@ pub struct Manager<'a> {
 }
 
 impl<'a> Manager<'a> {
-    pub fn new(module: &'a mut Module, knowledge: &'a Knowledge, observer: &'a mut dyn Observer) -> Self {
+    pub fn new(
+        module: &'a mut Module,
+        knowledge: &'a Knowledge,
+        observer: &'a mut dyn Observer,
+    ) -> Self {
         let owner = |at| match module.constants[Const(at)].kind {
             ConstKind::BlockAddress(id, _) => Some(id),
             _ => None,
@@ -91,7 +95,7 @@ impl<'a> Manager<'a> {
         labelled.sort_unstable();
         Self {
             knowledge,
-threads: Threads::One,
+            threads: Threads::One,
             allowance: growth_allowance(module),
             labelled: labelled.into(),
             module,
@@ -143,7 +147,11 @@ threads: Threads::One,
         if threads < 2 {
             return (0..functions.len()).map(|at| passes(self, at)).collect();
         }
-        let batch = Batch { functions, threads, uses_up_bodies: false };
+        let batch = Batch {
+            functions,
+            threads,
+            uses_up_bodies: false,
+        };
         let (labelled, mut results) = (self.labelled.clone(), Vec::new());
         let work = |module: &mut Module, knowledge: &mut Knowledge, at| {
             let mut manager = Manager {
@@ -156,10 +164,15 @@ threads: Threads::One,
             };
             passes(&mut manager, at)
         };
-        batch.run(self.module, &mut self.knowledge.clone(), work, |_, _, result, _| {
-            results.push(result);
-            Ok(())
-        })?;
+        batch.run(
+            self.module,
+            &mut self.knowledge.clone(),
+            work,
+            |_, _, result, _| {
+                results.push(result);
+                Ok(())
+            },
+        )?;
         Ok(results)
     }
 

@@ -1,9 +1,9 @@
 //! The passes by their names in LLVM.
 
-use crate::waves::callees_first;
 use crate::manager::{Function, Manager};
 use crate::sroa::Progress;
 use crate::standard::Outcome;
+use crate::waves::callees_first;
 use crate::{
     aggregates, attributes, globals, graph, loops, merging, packing, slots, spaces, sroa, threading,
 };

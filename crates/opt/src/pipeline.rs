@@ -4,8 +4,8 @@ use crate::manager::{Manager, Observer, Unobserved};
 use crate::passes::{PASSES, Pass};
 use crate::standard::combine;
 use ferrocast_analysis::Knowledge;
-use ferrocast_ir::{Diagnostic, GlobalId, Module};
 use ferrocast_ir::parallel::Threads;
+use ferrocast_ir::{Diagnostic, GlobalId, Module};
 
 #[derive(Clone, Copy, Default)]
 pub struct Setting<'a> {

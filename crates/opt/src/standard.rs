@@ -1,10 +1,10 @@
 //! The standard pipelines.
 
 use crate::inline::Inliner;
-use crate::waves::callees_first;
 use crate::manager::{Function, Manager};
 use crate::spaces::{Arguments, Passed};
 use crate::sroa::Progress;
+use crate::waves::callees_first;
 use crate::{
     aggregates, arrays, attributes, globals, graph, loops, merging, packing, parameters, slots,
     spaces, sroa, threading,
@@ -81,6 +81,18 @@ impl Manager<'_> {
             .count()
     }
 
+    /// Whether a function calls through a pointer, or names a function that has a body.
+    fn names_code(&self, id: GlobalId) -> bool {
+        let (module, mut is_found) = (&*self.module, self.indirect_calls(id) > 0);
+        let body = module[id].body().expect("a defined function");
+        body.each_constant(|constant| {
+            is_found |= module
+                .as_global(constant.into())
+                .is_some_and(|id| module[id].body().is_some());
+        });
+        is_found
+    }
+
     /// Gives, for each function, whether it has been cleaned.
     pub fn inline(&mut self, only_forced: bool, cleans: bool) -> Outcome<Vec<bool>> {
         let mut is_clean = Vec::new();
@@ -108,7 +120,12 @@ impl Manager<'_> {
                 is_clean[id.index()] &= !self.on_function("inline", id, |f| {
                     f.drop_dead_unwinding() | inliner.run(f, &mut allowance)
                 })?;
-                let may_clean = cleans && !is_clean[id.index()] && self.is_optimizable(id);
+                // What no other function depends on is cleaned when its other passes run.
+                let may_clean = cleans
+                    && !is_clean[id.index()]
+                    && self.is_optimizable(id)
+                    && inliner.has_callees()
+                    && (inliner.is_named(id) || self.names_code(id));
                 let is_final = self.inspect(id, |f| {
                     if !may_clean || inliner.has_one_caller(f.module, id) {
                         inliner.measure(f);
@@ -178,8 +195,7 @@ impl Manager<'_> {
     ) -> Outcome {
         let is_gpu = self.knowledge.arch.is_gpu();
         if self.knowledge.arch.is_portable() {
-            is_stale |=
-                self.on_function(passed.pass_name(), id, |f| spaces::run(f, passed))?;
+            is_stale |= self.on_function(passed.pass_name(), id, |f| spaces::run(f, passed))?;
             if is_stale {
                 self.simplify(id)?;
                 self.on_function("simplifycfg", id, graph::run)?;
@@ -188,8 +204,7 @@ impl Manager<'_> {
         }
         if is_gpu {
             self.on_function("mark-invariant-loads", id, parameters::mark_invariant_loads)?;
-            is_stale |=
-                self.on_function(passed.pass_name(), id, |f| spaces::run(f, passed))?;
+            is_stale |= self.on_function(passed.pass_name(), id, |f| spaces::run(f, passed))?;
         }
         if self.knowledge.arch == Arch::Amdgpu
             && self.on_function("amdgpu-promote-alloca", id, arrays::run)?
@@ -261,7 +276,8 @@ impl Manager<'_> {
                 manager.clean(id)?;
             }
             manager.restructure(id, level)?;
-            let has_branches = (manager.module[id].body()).is_some_and(|body| body.blocks.len() > 1);
+            let has_branches =
+                (manager.module[id].body()).is_some_and(|body| body.blocks.len() > 1);
             manager.finish(id, passed, has_branches, level > 1)
         })?;
         self.on_module("globaldce", |module, _| globals::remove_unused(module))

@@ -37,7 +37,7 @@ enum Visit {
 /// The functions with bodies, each after those that it calls, but for cycles.
 pub fn callees_first(module: &Module) -> Waves {
     let defined = module.defined_functions();
-    if defined.len() < 2 {
+    if defined.len() < 2 || defined.iter().all(|&id| module[id].is_kernel()) {
         return Waves::new(defined, |_| 0);
     }
     // The height of a function is 0 until it is left.
@@ -50,14 +50,18 @@ pub fn callees_first(module: &Module) -> Waves {
             Visit::Enter(id) => {
                 heights[id.index()] = Some(0);
                 let (body, first) = (module[id].body().expect("a definition"), callees.len());
-                let calls = body.instructions().filter(|&value| body[value].op.is_call());
+                let calls = body
+                    .instructions()
+                    .filter(|&value| body[value].op.is_call());
                 let named = calls.filter_map(|call| module.as_global(body.callee(call)));
                 callees.extend(named.filter(|&callee| module[callee].body().is_some()));
                 pending.push(Visit::Leave(id, first));
                 pending.extend(callees[first..].iter().copied().map(Visit::Enter));
             }
             Visit::Leave(id, first) => {
-                let below = callees.drain(first..).filter_map(|callee| heights[callee.index()]);
+                let below = callees
+                    .drain(first..)
+                    .filter_map(|callee| heights[callee.index()]);
                 heights[id.index()] = Some(below.max().unwrap_or(0) + 1);
                 order.push(id);
             }

@@ -23,8 +23,8 @@ pub use dialect::translate_nvvm;
 pub use reflect::fold_reflection;
 
 use ferrocast_analysis::{Knowledge, remove_dead_code};
-use ferrocast_ir::{Diagnostic, Module, Origin};
 use ferrocast_ir::parallel::{Batch, Threads};
+use ferrocast_ir::{Diagnostic, Module, Origin};
 use ferrocast_target::Usage;
 
 /// Writes a verified module as PTX, using up its function bodies.
@@ -60,12 +60,17 @@ pub fn generate(
     };
     let (mut caches, mut written) = ((Knowledge::new(&module), Default::default()), Vec::new());
     let batch = Batch::using_up(&module, &functions, threads);
-    batch.run(&mut module, &mut caches, compile, |_, _, mut function, _| {
-        if let Some(usages) = &mut usages {
-            usages.extend(function.usage.take());
-        }
-        written.push(function);
-        Ok(())
-    })?;
+    batch.run(
+        &mut module,
+        &mut caches,
+        compile,
+        |_, _, mut function, _| {
+            if let Some(usages) = &mut usages {
+                usages.extend(function.usage.take());
+            }
+            written.push(function);
+            Ok(())
+        },
+    )?;
     unit.finish(&mut module, written)
 }

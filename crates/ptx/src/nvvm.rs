@@ -108,7 +108,9 @@ fn choices<'p>(pattern: &'p str, name: &str) -> Option<Vec<&'p str>> {
 fn forms(name: &str, parameters: usize) -> impl Iterator<Item = Form> {
     let candidates = table::ROWS.iter().filter(|row| {
         let pairs = row.0.bytes().zip(name.bytes());
-        pairs.take_while(|pair| pair.0 != b'(').all(|pair| pair.0 == pair.1)
+        pairs
+            .take_while(|pair| pair.0 != b'(')
+            .all(|pair| pair.0 == pair.1)
     });
     let listed = candidates.filter_map(move |&(pattern, signature, text, sm, ptx)| {
         let fill = |text: String, (at, choice)| text.replace(&format!("<{}>", at + 1), choice);

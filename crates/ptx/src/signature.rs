@@ -1,9 +1,9 @@
 //! How parameters and results are declared.
 
+use crate::Chip;
 use crate::names::{PARAMETER_INFIX, RETURN_VALUE};
 use crate::text::Text;
 use crate::unit::Unit;
-use crate::Chip;
 use ferrocast_analysis::has_fixed_size;
 use ferrocast_ir::{
     AttributeKind, AttributeList, Diagnostic, Global, GlobalId, Module, Slot, Type, TypeKind,

@@ -4,8 +4,8 @@ use crate::function::Written;
 use crate::signature::write_heading;
 use crate::text::Text;
 use crate::{Chip, names, variables};
-use ferrocast_ir::{Diagnostic, GlobalId, GlobalKind, Linkage, Module, Symbol};
 use ferrocast_analysis::SourceFiles;
+use ferrocast_ir::{Diagnostic, GlobalId, GlobalKind, Linkage, Module, Symbol};
 
 pub struct Unit {
     pub chip: Chip,
@@ -34,7 +34,7 @@ impl Unit {
             names: names::assign(module),
             is_named: vec![false; module.global_count()],
             is_defined,
-files: SourceFiles::of(module),
+            files: SourceFiles::of(module),
         })
     }
 
@@ -59,15 +59,26 @@ files: SourceFiles::of(module),
                 ([], _) | (_, [b'/' | b'\\', ..] | [_, b':', ..]) => name.to_vec(),
                 _ => [directory, b"/", name].concat(),
             };
-            out.put(".file ").number(number).put(" ").quoted(&path).put("\n");
+            out.put(".file ")
+                .number(number)
+                .put(" ")
+                .quoted(&path)
+                .put("\n");
         }
         out
     }
 
-    pub fn finish(mut self, module: &mut Module, functions: Vec<Written>) -> Result<Vec<u8>, Diagnostic> {
+    pub fn finish(
+        mut self,
+        module: &mut Module,
+        functions: Vec<Written>,
+    ) -> Result<Vec<u8>, Diagnostic> {
         for function in &functions {
             self.chip.ptx = self.chip.ptx.max(function.version);
-            function.named.iter().for_each(|id| self.is_named[id.index()] = true);
+            function
+                .named
+                .iter()
+                .for_each(|id| self.is_named[id.index()] = true);
         }
         let pieces = || functions.iter().flat_map(|function| &function.pieces);
         let variables = variables::write(module, &mut self)?;

@@ -24,10 +24,10 @@ mod tidy;
 mod unit;
 
 use ferrocast_analysis::Knowledge;
+use ferrocast_ir::parallel::{Batch, Threads};
 use ferrocast_ir::{AttributeKind, Diagnostic, GlobalId, Linkage, Module, Origin, Slot};
 use ferrocast_target::x86::Features;
 use ferrocast_target::{Form, Usage};
-use ferrocast_ir::parallel::{Batch, Threads};
 use form::Op;
 use unit::Output;
 
@@ -163,7 +163,10 @@ fn machine_ir(
     stage: &str,
 ) -> Result<Vec<u8>, Diagnostic> {
     if !STAGES.contains(&stage) {
-        let message = format!("unknown stage `{stage}`; there are {}", STAGES.join(" and "));
+        let message = format!(
+            "unknown stage `{stage}`; there are {}",
+            STAGES.join(" and ")
+        );
         return Err(Diagnostic::new(Origin::UNKNOWN, message));
     }
     let (knowledge, mut listing) = (Knowledge::new(&module), String::new());
@@ -228,9 +231,13 @@ pub fn generate(
     check_module(&module, settings).map_err(|why| Diagnostic::new(Origin::UNKNOWN, why))?;
     check_names(&module)?;
     let mut functions = module.listed_globals();
-    functions.retain(|&id| module[id].body().is_some() && module[id].linkage != Linkage::AvailableExternally);
+    functions.retain(|&id| {
+        module[id].body().is_some() && module[id].linkage != Linkage::AvailableExternally
+    });
     let out: &mut dyn Output = match form {
-        Form::MachineIr(stage) => return machine_ir(module, &functions, settings, stage.unwrap_or(STAGES[0])),
+        Form::MachineIr(stage) => {
+            return machine_ir(module, &functions, settings, stage.unwrap_or(STAGES[0]));
+        }
         Form::Assembly => &mut assembly::Assembly::default(),
         _ => &mut elf::Elf::new(),
     };
@@ -250,7 +257,9 @@ pub fn generate(
         },
     )?;
     let mut is_written = vec![false; module.global_count()];
-    functions.iter().for_each(|id| is_written[id.index()] = true);
+    functions
+        .iter()
+        .for_each(|id| is_written[id.index()] = true);
     data::write(&mut module, is_written, out)?;
     out.finish(&module, &pool)
 }

@@ -1,7 +1,7 @@
 //! A finished function: real instructions and labels, in order.
 
-use crate::form::Op;
 use crate::code::Constant;
+use crate::form::Op;
 use crate::inst::{Base, Inst};
 use crate::unit::Pool;
 use ferrocast_ir::GlobalId;

@@ -7,6 +7,7 @@ mod assemble;
 mod bench;
 mod case;
 mod clang;
+mod command;
 mod compare;
 mod compiler;
 mod corpus;
@@ -25,6 +26,7 @@ mod programs;
 mod prove;
 mod race;
 mod random;
+mod scale;
 mod shrink;
 mod target;
 mod types;
@@ -41,6 +43,8 @@ enum Command {
     Differential(differential::Arguments),
     /// Times ferrocast beside LLVM on a corpus
     Bench(bench::Arguments),
+    /// Measures the command on large inputs: how its time and memory grow, and what threads gain
+    Scale(scale::Arguments),
     /// Has the target's own tools read our code for the examples and the operation matrix
     Assemble(assemble::Arguments),
     /// Runs C programs on our x86-64 code and on clang's, and compares what they print
@@ -74,6 +78,7 @@ fn main() -> ExitCode {
     let passed = match Command::parse() {
         Command::Differential(arguments) => differential::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
+        Command::Scale(arguments) => scale::run(&arguments),
         Command::Assemble(arguments) => assemble::run(&arguments),
         Command::Programs(arguments) => programs::run(&arguments),
         Command::Race(arguments) => race::run(&arguments),

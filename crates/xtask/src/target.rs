@@ -40,6 +40,15 @@ impl Target {
         }
     }
 
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Nvptx => "PTX",
+            Self::Amdgpu => "AMDGPU",
+            Self::Spirv => "SPIR-V",
+            Self::X86 => "x86-64",
+        }
+    }
+
     pub fn triple(self) -> &'static str {
         match self {
             Self::Nvptx => crate::compiler::TRIPLE,

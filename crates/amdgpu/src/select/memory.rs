@@ -136,8 +136,8 @@ impl Selector<'_> {
             .is(base, IrOp::Call)
             .then(|| self.module.as_global(self.body.callee(base)))
             .flatten();
-        let is_input = callee
-            .is_some_and(|callee| matches!(self.builtins[callee], Some(Builtin::Input(_))));
+        let is_input =
+            callee.is_some_and(|callee| matches!(self.builtins[callee], Some(Builtin::Input(_))));
         let skipped = match self.body[value].align() {
             4.. => 0,
             _ if is_input => offset & 3,

@@ -41,7 +41,10 @@ impl<'a> Selector<'a> {
 
     /// Types nest no deeper than the readers allow, and legalization has bounded their sizes.
     pub(super) fn word_count(&mut self, ty: Type) -> usize {
-        if self.word_counts[ty.index()] == u32::MAX {
+        if ty <= Type::PTR {
+            return self.module.bit_size(ty).div_ceil(32) as usize;
+        }
+        if !self.word_counts.contains_key(&ty) {
             let types = &self.module.types;
             let count = match (types[ty], self.packed_size(ty)) {
                 (TypeKind::Vector { lanes, .. }, Some(size)) => {
@@ -62,9 +65,9 @@ impl<'a> Selector<'a> {
                 }
                 _ => 0,
             };
-            self.word_counts[ty.index()] = count.min(1 << 20) as u32;
+            self.word_counts.insert(ty, count.min(1 << 20) as u32);
         }
-        self.word_counts[ty.index()] as usize
+        self.word_counts[&ty] as usize
     }
 
     pub(super) fn define(&mut self, value: Value, words: &[Word]) -> Outcome {

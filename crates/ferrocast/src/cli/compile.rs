@@ -105,8 +105,8 @@ pub fn main(arguments: impl Iterator<Item = OsString>) -> Result<(), Failure> {
     let sources: Vec<_> = inputs.iter().map(File::source).collect();
     options.libraries = libraries.iter().map(File::source).collect();
     if watcher.follows_passes() {
- options.threads = 1;
- }
+        options.threads = 1;
+    }
     watcher.validation.start()?;
     let outcome = job::run(
         &sources,

@@ -98,7 +98,8 @@ fn pair(chip: &Chip, x: &Inst, y: &Inst) -> Result<Encoded, Refusal> {
 
 pub fn can_pair(chip: &Chip, x: &Inst, y: &Inst) -> bool {
     let is_listed = |inst: &Inst| OPCODES.iter().any(|entry| entry.1 == inst.op);
-    let differ = !matches!((x.dst[0], y.dst[0]), (Operand::Vgpr(a), Operand::Vgpr(b)) if (a ^ b) & 1 == 0);
+    let differ =
+        !matches!((x.dst[0], y.dst[0]), (Operand::Vgpr(a), Operand::Vgpr(b)) if (a ^ b) & 1 == 0);
     differ && is_listed(x) && is_listed(y) && pair(chip, x, y).is_ok()
 }
 

@@ -137,9 +137,15 @@ impl<'m> Joiner<'m> {
         self.known = to.suspend();
         self.attachments.extend(extent.attachments, |at| {
             let (from, into) = (&copy.metadata, &mut module.metadata);
-            let items = from.attachments(Attachments(at)).iter().map(|&(kind, node)| {
-                (into.kind(from.kind_name(kind)), Meta(self.nodes.get(node.0)))
-            });
+            let items = from
+                .attachments(Attachments(at))
+                .iter()
+                .map(|&(kind, node)| {
+                    (
+                        into.kind(from.kind_name(kind)),
+                        Meta(self.nodes.get(node.0)),
+                    )
+                });
             let items: SmallVec<[_; 8]> = items.collect();
             into.make_attachments(&items).0
         });
@@ -178,7 +184,8 @@ impl<'m> Joiner<'m> {
             attachments: Attachments(self.attachments.get(global.attachments.0)),
             ..*global
         };
-        (described.constants_mut()).for_each(|constant| constant.0 = self.constants.get(constant.0));
+        (described.constants_mut())
+            .for_each(|constant| constant.0 = self.constants.get(constant.0));
         self.known = to.suspend();
         module[place] = described;
     }

@@ -59,8 +59,18 @@ impl<I: Iterator> Queue<I> {
 
 /// Maps items on this thread and on up to `threads - 1` others, and keeps their order. Where the
 /// system refuses a thread, the others do its share.
-pub fn map<T: Send, R: Send>(threads: usize, items: Vec<T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
-    let (queue, results) = (Queue::new(items.into_iter().enumerate()), Mutex::new(Vec::new()));
+pub fn map<T: Send, R: Send>(
+    threads: usize,
+    items: Vec<T>,
+    work: impl Fn(T) -> R + Sync,
+) -> Vec<R> {
+    if threads < 2 {
+        return items.into_iter().map(work).collect();
+    }
+    let (queue, results) = (
+        Queue::new(items.into_iter().enumerate()),
+        Mutex::new(Vec::new()),
+    );
     run_on(threads, &|| {
         while let Some((position, item)) = queue.take() {
             let result = (position, work(item));

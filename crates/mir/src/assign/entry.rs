@@ -141,7 +141,8 @@ impl Assigner<'_> {
         } else {
             arrivals = self.arrivals(rank, earlier);
         }
-        for phi in self.unsettled_phis(rank) {
+        let phis = self.unsettled_phis(rank);
+        for &phi in &phis {
             self.try_settle(phi, self.plan.units[phi.index()]);
         }
         if earlier.len() < predecessors.len() {
@@ -157,8 +158,10 @@ impl Assigner<'_> {
             }
         }
         // A phi that finds no unit lives in its slot.
-        for phi in self.unsettled_phis(rank) {
-            self.try_settle(phi, self.free_unit(phi, Units::NONE));
+        for phi in phis {
+            if self.homes[phi.index()].is_none() {
+                self.try_settle(phi, self.free_unit(phi, Units::NONE));
+            }
         }
     }
 }

@@ -23,7 +23,10 @@ impl Arguments {
             module[id].linkage.is_local() && module[id].body().is_some() && !module[id].is_kernel()
         };
         if !module.globals().any(|(id, _)| is_internal(id)) {
-            return (Waves::new(module.defined_functions(), |_| 0), Self(Vec::new()));
+            return (
+                Waves::new(module.defined_functions(), |_| 0),
+                Self(Vec::new()),
+            );
         }
         let callee = |at| Callee {
             is_open: !is_internal(GlobalId(at)),
@@ -121,10 +124,16 @@ impl Passed {
         };
         // The callee may add to a null, and that is an address in no window.
         let space_of = |&argument: &Value| inference.space_of(argument).after_offset();
-        for call in body.instructions().filter(|&value| body[value].op == Op::Call) {
+        for call in body
+            .instructions()
+            .filter(|&value| body[value].op == Op::Call)
+        {
             let callee = module.direct_callee(body, call);
             if let Some(id) = callee.filter(|&id| module[id].linkage.is_local()) {
-                outgoing.push((id, module.arguments(body, call).iter().map(space_of).collect()));
+                outgoing.push((
+                    id,
+                    module.arguments(body, call).iter().map(space_of).collect(),
+                ));
             }
         }
     }

@@ -86,7 +86,9 @@ pub fn run(f: &mut Function, cfg: &Cfg, survey: Survey) -> bool {
         (is_plain && piece.start == 0).then_some((range.start as u32, piece.ty))
     };
     let mut promoter = Promoter {
-        is_going: candidates().map(|(it, range)| it.is_never_read() || range.is_some()).collect(),
+        is_going: candidates()
+            .map(|(it, range)| it.is_never_read() || range.is_some())
+            .collect(),
         wholes: candidates().map(whole).collect(),
         b: Rewriter::new(f.module, f.body),
         survey,
@@ -254,7 +256,9 @@ impl Promoter<'_> {
     fn visit(&mut self, value: Value) -> bool {
         let inst = &self.b.body[value];
         match (inst.op, self.b.body.operands(value)) {
-            (Op::Load, &[address]) if let Some(variable) = self.whole_variable(address, inst.ty) => {
+            (Op::Load, &[address])
+                if let Some(variable) = self.whole_variable(address, inst.ty) =>
+            {
                 self.b.position.origin = inst.origin;
                 let loaded = self.value_of(self.contents[variable], variable);
                 self.b.substitution.replace(value, loaded);

@@ -86,7 +86,14 @@ fn check(
         );
         let (mut before, mut after) = (read(&text), read(&text));
         pipeline
-            .run_for(&mut after, ferrocast_opt::Setting { cpu, ..Default::default() }, &mut Unobserved)
+            .run_for(
+                &mut after,
+                ferrocast_opt::Setting {
+                    cpu,
+                    ..Default::default()
+                },
+                &mut Unobserved,
+            )
             .unwrap();
         let [old, new] = [&before, &after]
             .map(|module| String::from_utf8(ferrocast_text::print(module)).unwrap());

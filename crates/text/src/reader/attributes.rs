@@ -44,7 +44,8 @@ impl Reader<'_> {
             if self.cursor.peek() == b'"' {
                 self.string_attribute()?;
             } else if self.cursor.eat_word("noundef") {
-                self.attribute_items.push(Attribute::Flag(AttributeKind::NoUndef));
+                self.attribute_items
+                    .push(Attribute::Flag(AttributeKind::NoUndef));
             } else if !self.cursor.peek().is_ascii_lowercase() {
                 return Ok(self.finish_set());
             } else if let Some(kind) = self.cursor.eat_known(by_name(AttributeKind::from_name)) {

@@ -141,7 +141,11 @@ impl<'a> Reader<'a> {
         names.sort_unstable_by_key(|(_, mention)| mention.id);
         let details = |id: GlobalId| {
             let global = &other.module[id];
-            (names[id.index()].0.clone(), other.offset(global.origin), global.space)
+            (
+                names[id.index()].0.clone(),
+                other.offset(global.origin),
+                global.space,
+            )
         };
         for id in (places.len() as u32..names.len() as u32).map(GlobalId) {
             let (name, offset, space) = details(id);

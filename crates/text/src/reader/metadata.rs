@@ -33,7 +33,9 @@ impl MetadataScope {
     /// Each node's number and first mention.
     pub fn numbers(&self) -> FxHashMap<Meta, (u32, u32)> {
         let entries = self.numbered.iter();
-        entries.map(|(number, (node, offset))| (node, (number, offset))).collect()
+        entries
+            .map(|(number, (node, offset))| (node, (number, offset)))
+            .collect()
     }
 }
 

@@ -53,7 +53,10 @@ impl Reader<'_> {
         let outcomes = parallel::map(starts.len(), pieces, read);
         outcomes.into_iter().collect::<Result<()>>()?;
         for (mut other, &start) in others.into_iter().zip(&starts[1..]) {
-            if self.cursor.at != start || self.locals.shares_labels() || !other.can_be_taken_over(&before) {
+            if self.cursor.at != start
+                || self.locals.shares_labels()
+                || !other.can_be_taken_over(&before)
+            {
                 break;
             }
             self.take_over(&mut other, &before, starts.len())?;
@@ -84,7 +87,9 @@ impl Reader<'_> {
         for &id in &defined {
             joiner.describe_function(&mut self.module, id);
         }
-        parallel::map(threads, Vec::from_iter(&mut bodies), |(_, body)| joiner.translate(body));
+        parallel::map(threads, Vec::from_iter(&mut bodies), |(_, body)| {
+            joiner.translate(body)
+        });
         for (id, body) in bodies {
             self.module.put_body(joiner.global(id), body);
         }

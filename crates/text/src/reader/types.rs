@@ -53,7 +53,9 @@ impl<'a> Reader<'a> {
             [b'i', b'1', b'6', b' ' | b',', ..] => Some((Type::I16, 3)),
             [b'v', b'o', b'i', b'd', b' ', ..] => Some((Type::VOID, 4)),
             [b'h', b'a', b'l', b'f', b' ' | b',', ..] => Some((Type::HALF, 4)),
-            rest => rest.first_chunk().and_then(|text| self.types.recent.find(text)),
+            rest => rest
+                .first_chunk()
+                .and_then(|text| self.types.recent.find(text)),
         };
         let ty = match common {
             Some((ty, length)) => {

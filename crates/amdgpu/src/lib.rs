@@ -71,6 +71,7 @@ fn translate(
     machine::legalize(module, &mut body, knowledge, &unit.chip)?;
     let flow = flow::plan(module, &mut body, id, builtins, knowledge)?;
     let mut selected = select::select(module, &body, (id, settings), &flow, unit, builtins)?;
+    drop((body, flow));
     let mut registers = allocate::Registers::default();
     if last >= 1 {
         tidy::tidy(&mut selected.code, &unit.chip);

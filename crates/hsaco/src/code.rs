@@ -34,18 +34,32 @@ pub(crate) struct Encoded<'a> {
 
 impl<'a> Encoded<'a> {
     pub fn new(chip: &Chip, code: &'a [Item]) -> Result<Self, Error> {
-        let attempt = |items: Cow<'a, [Item]>| {
-            let (mut text, mut rows) = (Section::default(), Vec::new());
-            let places = encode_items(chip, &items, &mut text, &mut rows)?;
-            let all_reach = patch_branches(&items, &places, &mut text.bytes)?;
-            Ok::<_, Error>((all_reach.then_some(Self { items, text, rows }), places))
-        };
-        let (encoded, places) = attempt(code.into())?;
-        match encoded {
-            Some(encoded) => Ok(encoded),
-            None => (attempt(islands::insert(code, &places.items, &places.labels).into())?.0)
-                .ok_or_else(|| Error("too many far branches cross one place".into())),
+        let (mut first, places) = Self::attempt(chip, code.into(), std::iter::empty())?;
+        if patch_branches(code, &places, &mut first.text.bytes)? {
+            return Ok(first);
         }
+        // Islands hold only branches, so the other instructions need not be encoded again.
+        let bytes = &first.text.bytes;
+        let ends = (places.items[1..].iter().copied()).chain([bytes.len() as u32]);
+        let known = (code.iter().zip(&places.items).zip(ends))
+            .filter(|((item, _), _)| matches!(item, Item::Inst(_)))
+            .map(|((_, &start), end)| &bytes[start as usize..end as usize]);
+        let longer = islands::insert(code, &places.items, &places.labels);
+        let (mut second, places) = Self::attempt(chip, longer.into(), known)?;
+        match patch_branches(&second.items, &places, &mut second.text.bytes)? {
+            true => Ok(second),
+            false => Err(Error("too many far branches cross one place".into())),
+        }
+    }
+
+    fn attempt<'b>(
+        chip: &Chip,
+        items: Cow<'a, [Item]>,
+        mut known: impl Iterator<Item = &'b [u8]>,
+    ) -> Result<(Self, Places), Error> {
+        let (mut text, mut rows) = (Section::default(), Vec::new());
+        let places = encode_items(chip, &items, &mut known, &mut text, &mut rows)?;
+        Ok((Self { items, text, rows }, places))
     }
 
     pub fn append_to(&self, text: &mut Section, rows: &mut Vec<Row>) {
@@ -69,9 +83,11 @@ struct Places {
     labels: Vec<u32>,
 }
 
-fn encode_items(
+/// `known` has the bytes of the first [`Item::Inst`]s.
+fn encode_items<'b>(
     chip: &Chip,
     code: &[Item],
+    known: &mut impl Iterator<Item = &'b [u8]>,
     text: &mut Section,
     rows: &mut Vec<Row>,
 ) -> Result<Places, Error> {
@@ -85,6 +101,7 @@ fn encode_items(
         let offset = at as u32;
         places.items.push(offset);
         match *item {
+            Item::Inst(_) if let Some(bytes) = known.next() => text.bytes.extend(bytes),
             Item::Inst(ref inst) => encode(chip, inst)?.append_to(&mut text.bytes),
             Item::Pair(ref pair) => {
                 encode_dual(chip, &pair[0], &pair[1])?.append_to(&mut text.bytes)

@@ -22,12 +22,12 @@ pub(crate) fn insert(code: &[Item], offsets: &[u32], labels: &[u32]) -> Vec<Item
         next_label += 1;
         Label(next_label - 1)
     };
-    let mut code = code.to_vec();
-    for (item, &offset) in code.iter_mut().zip(offsets) {
-        let Item::Branch { target, .. } = item else {
+    let mut redirected = Vec::new();
+    for (index, (item, &offset)) in code.iter().zip(offsets).enumerate() {
+        let &Item::Branch { op, target: last } = item else {
             continue;
         };
-        let (last, goal) = (*target, labels[target.0 as usize]);
+        let goal = labels[last.0 as usize];
         let (mut from, mut previous) = (offset, None::<usize>);
         while let Some(stop) = next_stop(&islands, from, goal) {
             let known = islands[stop].hops.contains_key(&last.0);
@@ -38,7 +38,7 @@ pub(crate) fn insert(code: &[Item], offsets: &[u32], labels: &[u32]) -> Vec<Item
                     let hop = islands[previous].hops.entry(last.0);
                     hop.and_modify(|hop| hop.1 = label);
                 }
-                None => *target = label,
+                None => redirected.push((index, Item::Branch { op, target: label })),
             }
             if known {
                 break;
@@ -54,8 +54,10 @@ pub(crate) fn insert(code: &[Item], offsets: &[u32], labels: &[u32]) -> Vec<Item
         .iter()
         .filter(|island| !island.hops.is_empty())
         .peekable();
-    let mut result = Vec::with_capacity(code.len() + 64);
-    for (index, item) in code.into_iter().enumerate() {
+    let added: usize = islands.iter().map(|island| 2 + 2 * island.hops.len()).sum();
+    let mut result = Vec::with_capacity(code.len() + added);
+    let mut redirected = redirected.into_iter().peekable();
+    for (index, item) in code.iter().enumerate() {
         if let Some(island) = used.next_if(|island| island.before_item == index) {
             let over = fresh();
             result.push(jump(over));
@@ -64,7 +66,8 @@ pub(crate) fn insert(code: &[Item], offsets: &[u32], labels: &[u32]) -> Vec<Item
             }
             result.push(Item::Label(over));
         }
-        result.push(item);
+        let changed = redirected.next_if(|changed| changed.0 == index);
+ result.push(changed.map_or_else(|| item.clone(), |changed| changed.1));
     }
     result
 }

@@ -12,20 +12,23 @@ pub struct Groups<T> {
 impl<T: Copy> Groups<T> {
     /// Groups pairs by their keys, which are below `keys`, keeping their order.
     pub fn new(keys: usize, pairs: &[(u32, T)]) -> Self {
+        Self::of_pairs(keys, pairs.iter().copied())
+    }
+
+    pub fn of_pairs(keys: usize, pairs: impl DoubleEndedIterator<Item = (u32, T)> + Clone) -> Self {
         let mut starts = vec![0u32; keys + 1];
-        for &(key, _) in pairs {
-            starts[key as usize] += 1;
-        }
+        pairs.clone().for_each(|(key, _)| starts[key as usize] += 1);
         let mut total = 0;
         for start in &mut starts {
             total += *start;
             *start = total;
         }
-        let mut items: Vec<T> = pairs.iter().map(|pair| pair.1).collect();
-        for &(key, item) in pairs.iter().rev() {
+        let any = pairs.clone().next();
+        let mut items = any.map_or(Vec::new(), |pair| vec![pair.1; total as usize]);
+        pairs.rev().for_each(|(key, item)| {
             starts[key as usize] -= 1;
             items[starts[key as usize] as usize] = item;
-        }
+        });
         Self { starts, items }
     }
 

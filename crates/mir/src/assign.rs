@@ -310,21 +310,47 @@ impl Assigner<'_> {
         let label = self.function.order[rank];
         self.place = self.liveness.places[rank];
         self.position = self.place.start;
-        self.enter(rank);
-        self.entries.push(self.snapshot());
+        let follows_on = self.follows_on(rank);
+        self.enter(rank, follows_on);
+        let entry = if follows_on { Vec::new() } else { self.snapshot() };
+        self.entries.push(entry);
         self.position += 1;
-        let mut insts = std::mem::take(&mut self.function[label].insts);
-        self.out.reserve(insts.len());
-        for inst in insts.drain(..) {
+        // Most blocks get no new instruction, and are then not copied.
+        let (insts, mut copied) = (std::mem::take(&mut self.function[label].insts), 0);
+        for (at, inst) in insts.iter().enumerate() {
+            let before = self.out.len();
             self.location = inst.location;
-            self.instruction(&inst)?;
-            self.out.push(inst);
+            self.instruction(inst)?;
+            if self.out.len() > before {
+                self.out.splice(before..before, insts[copied..at].iter().copied());
+                copied = at;
+            }
             self.position += STEP;
         }
-        self.function[label].insts = std::mem::replace(&mut self.out, insts);
-        self.exits.push(self.snapshot());
-        self.release_all();
+        self.function[label].insts = match self.out.is_empty() {
+            true => insts,
+            false => [&self.out, &insts[copied..]].concat(),
+        };
+        self.out.clear();
+        let goes_on = self.last_follower(rank) == Some(rank + 1);
+        let exit = if goes_on { Vec::new() } else { self.snapshot() };
+        self.exits.push(exit);
         Ok(())
+    }
+
+    /// The last of a block's successors, if they all follow on from it.
+    fn last_follower(&self, rank: usize) -> Option<usize> {
+        let edges = self.function[self.function.order[rank]].edges(self.bank.is_per_lane);
+        let mut ranks = edges.iter().map(|edge| self.liveness.rank(edge.to));
+        ranks.try_fold(0, |last, to| self.follows_on(to).then_some(to.max(last)))
+    }
+
+    /// Whether a block takes its values where an earlier one leaves them: it has no other way in,
+    /// and no phi.
+    fn follows_on(&self, rank: usize) -> bool {
+        let phis = &self.function[self.function.order[rank]].phis;
+        matches!(*self.liveness.predecessors.get(rank), [from] if (from as usize) < rank)
+            && phis.iter().all(|&phi| self.function.bank(phi) != self.bank.number)
     }
 }
 
@@ -390,6 +416,7 @@ pub fn allocate(function: &mut Function, bank: &Bank) -> Result<Allocation, Refu
         out: Vec::new(),
     };
     (0..liveness.places.len()).try_for_each(|rank| assigner.walk(rank))?;
+    assigner.release_all();
     assigner.location = Meta::NONE;
     let order = assigner.resolve_edges();
     let spill_bytes = assigner.finish_spills(order);

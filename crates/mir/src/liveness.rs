@@ -156,6 +156,7 @@ impl Liveness {
             segments: Vec::with_capacity(events.len() / 2),
             extents: vec![(0, 0); function.classes.len()],
         };
+        drop(events);
         liveness.trace(function)?;
         Some(liveness)
     }
@@ -174,6 +175,8 @@ impl Liveness {
         };
         let mut marks = vec![unmarked; self.places.len()];
         let (mut entering, mut touched, mut live_in) = (Vec::new(), Vec::new(), Vec::new());
+        // Each register, and the part of `live_in` that has the blocks that it is live into.
+        let mut entered = Vec::new();
         for reg in 0..function.classes.len() as u32 {
             let mut events = self.events.get(reg as usize);
             if !events.iter().any(|event| event.is_def) {
@@ -207,8 +210,9 @@ impl Liveness {
                     entering.push(rank);
                 }
             }
+            let first_entered = live_in.len();
             while let Some(rank) = entering.pop() {
-                live_in.push((rank as u32, Reg(reg)));
+                live_in.push(rank as u32);
                 for &from in self.predecessors.get(rank) {
                     let marks = &mut marks[from as usize];
                     marks.leaves = reg;
@@ -219,9 +223,17 @@ impl Liveness {
                     }
                 }
             }
+            entered.push((Reg(reg), first_entered..live_in.len()));
             (live_in.len() <= MOST_LIVE).then_some(())?;
-            // The search goes backwards, so this is mostly a few runs, which this sort merges.
-            touched.sort();
+            let bounds = |(low, high): (usize, usize), &rank| (low.min(rank), high.max(rank));
+            let (low, high) = touched.iter().fold((usize::MAX, 0), bounds);
+            if high - low < 16 * touched.len() {
+                touched.clear();
+                let is_touched = |marks: Marks| marks.defines == reg || marks.enters == reg;
+                touched.extend((low..=high).filter(|&rank| is_touched(marks[rank])));
+            } else {
+                touched.sort_unstable();
+            }
 
             let mut close = |segment: Segment, last_operand: u32| {
                 if let Some(operand) = function.operands.get_mut(last_operand as usize) {
@@ -258,7 +270,8 @@ impl Liveness {
             }
             self.extents[reg as usize] = (first as u32, self.segments.len() as u32);
         }
-        self.live_in = Groups::new(self.places.len(), &live_in);
+        let pairs = entered.iter().flat_map(|(reg, part)| live_in[part.clone()].iter().map(|&rank| (rank, *reg)));
+        self.live_in = Groups::of_pairs(self.places.len(), pairs);
         Some(())
     }
 

@@ -3,16 +3,18 @@
 use crate::Unit;
 use crate::liveness::Segment;
 
-/// A row of bits for each unit, interleaved by words.
+/// How many units share a table. Few functions use more than the first tables.
+const BAND: usize = 16;
+
+/// A row of bits for each unit of a band, interleaved by words.
 struct Rows {
     words: Vec<u64>,
-    width: usize,
 }
 
 impl Rows {
-    fn new(last: u32, width: usize) -> Self {
-        let words = vec![0; (last as usize / 64 + 1) * width];
-        Self { words, width }
+    fn new(last: u32) -> Self {
+        let words = vec![0; (last as usize / 64 + 1) * BAND];
+        Self { words }
     }
 
     /// The words that hold a segment's bits, each with those bits.
@@ -22,7 +24,7 @@ impl Rows {
         unit: Unit,
         (start, end): Segment,
     ) -> impl Iterator<Item = (usize, u64)> + use<> {
-        let (first, last, width) = (start / 64, (end - 1) / 64, self.width);
+        let (first, last) = (start / 64, (end - 1) / 64);
         (first..last + 1).map(move |word| {
             let head = if word == first {
                 u64::MAX << (start % 64)
@@ -34,7 +36,7 @@ impl Rows {
             } else {
                 u64::MAX
             };
-            (word as usize * width + usize::from(unit), head & tail)
+            (word as usize * BAND + usize::from(unit) % BAND, head & tail)
         })
     }
 
@@ -51,44 +53,57 @@ impl Rows {
     }
 }
 
-pub struct Occupancy {
+struct Band {
     positions: Rows,
     /// A bit for each word of `positions` that is not zero, so that a long life is quick to test.
     summary: Rows,
 }
 
+pub struct Occupancy {
+    last: u32,
+    /// `None` while all its units are free.
+    bands: [Option<Band>; 256 / BAND],
+}
+
 impl Occupancy {
-    pub fn new(last: u32, width: usize) -> Self {
-        Self {
-            positions: Rows::new(last, width),
-            summary: Rows::new(last / 64, width),
-        }
+    pub fn new(last: u32) -> Self {
+        let bands = Default::default();
+        Self { last, bands }
     }
 
     #[inline]
     pub fn is_free(&self, unit: Unit, (start, end): Segment) -> bool {
+        let Some(Band { positions, summary }) = &self.bands[usize::from(unit) / BAND] else {
+            return true;
+        };
         if end <= start + 256 {
-            return self.positions.is_clear(unit, (start, end));
+            return positions.is_clear(unit, (start, end));
         }
         let (second, last) = (start / 64 + 1, (end - 1) / 64);
-        self.summary.is_clear(unit, (second, last))
-            && self.positions.is_clear(unit, (start, second * 64))
-            && self.positions.is_clear(unit, (last * 64, end))
+        summary.is_clear(unit, (second, last))
+            && positions.is_clear(unit, (start, second * 64))
+            && positions.is_clear(unit, (last * 64, end))
     }
 
     /// A quick test of the start of a segment, which most units that are not free for it fail.
     #[inline]
     pub fn probe(&self, (start, end): Segment) -> impl Fn(Unit) -> bool {
-        let Rows { words, width } = &self.positions;
-        let row = &words[start as usize / 64 * width..][..*width];
+        let row = start as usize / 64 * BAND;
         let mask = u64::MAX >> (64 - (end - start).min(64)) << (start % 64);
-        move |unit| row[usize::from(unit)] & mask == 0
+        move |unit| {
+            let (band, place) = (usize::from(unit) / BAND, usize::from(unit) % BAND);
+            (self.bands[band].as_ref()).is_none_or(|band| band.positions.words[row + place] & mask == 0)
+        }
     }
 
     #[inline]
     pub fn take(&mut self, unit: Unit, (start, end): Segment) {
-        self.positions.set(unit, (start, end));
-        self.summary.set(unit, (start / 64, (end - 1) / 64 + 1));
+        let band = self.bands[usize::from(unit) / BAND].get_or_insert_with(|| Band {
+            positions: Rows::new(self.last),
+            summary: Rows::new(self.last / 64),
+        });
+        band.positions.set(unit, (start, end));
+        band.summary.set(unit, (start / 64, (end - 1) / 64 + 1));
     }
 }
 
@@ -100,14 +115,14 @@ fn a_segment_is_free_unless_it_meets_one_that_was_taken() {
         .flat_map(|&start| edges.map(|end| (start, end)));
     let segments: Vec<Segment> = pairs.filter(|(start, end)| start < end).collect();
     for &taken in &segments {
-        let mut occupancy = Occupancy::new(9000, 2);
+        let mut occupancy = Occupancy::new(9000);
         occupancy.take(1, taken);
         for &asked in &segments {
             assert_eq!(
                 occupancy.is_free(1, asked),
                 asked.1 <= taken.0 || taken.1 <= asked.0
             );
-            assert!(occupancy.is_free(0, asked));
+            assert!(occupancy.is_free(0, asked) && occupancy.is_free(17, asked));
         }
     }
 }

@@ -156,11 +156,7 @@ impl Plan {
         let Webs { webs, places } = Webs::new(function, bank, liveness);
         let (wishes, clobbers) = constraints(function, bank, liveness);
         let allowed: Units = bank.order.iter().copied().collect();
-        let named = clobbers
-            .iter()
-            .fold(allowed, |all, clobber| all | clobber.1);
-        let width = (named | wishes.iter().flatten().copied().collect()).end() as usize;
-        let mut occupancy = Occupancy::new(liveness.end(), width);
+        let mut occupancy = Occupancy::new(liveness.end());
         for &(position, destroyed) in &clobbers {
             destroyed
                 .iter()

@@ -86,6 +86,11 @@ enum Affinity {
 }
 
 impl Web {
+    fn size(&self) -> usize {
+        let sizes = self.strands.iter().map(|strand| strand.sorted.len() + strand.rest.len());
+        sizes.sum()
+    }
+
     fn high(&self) -> i32 {
         self.low + self.strands.len() as i32
     }
@@ -155,7 +160,10 @@ impl Builder<'_> {
             return (kept == merged).then_some(kept);
         }
         let webs = &mut self.found.webs;
-        if webs[kept.0].members.len() < webs[merged.0].members.len() {
+        // The work is that of the merged one's members and segments.
+        let outweighs = |one: &Web, other: &Web| one.size() > 64 + 4 * other.size();
+        let (first, second) = (&webs[kept.0], &webs[merged.0]);
+        if outweighs(second, first) || first.members.len() < second.members.len() && !outweighs(first, second) {
             (kept, merged) = (merged, kept);
         }
         let (into, from, shift) = (&webs[kept.0], &webs[merged.0], kept.1 - merged.1);

@@ -152,6 +152,7 @@ fn selected(
     let mut body = module.take_body(id).expect("a defined function");
     prepare::run(module, &mut body, knowledge, features)?;
     let mut code = select::run(module, &body, id, features)?;
+    drop(body);
     tidy::run(&mut code);
     Ok(code)
 }

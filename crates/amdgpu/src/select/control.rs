@@ -38,18 +38,15 @@ pub struct Control {
 
 impl Control {
     pub fn new(b: &mut Builder, flow: &Flow) -> Self {
-        let labels: Vec<Label> = flow
-            .order
-            .iter()
-            .map(|_| b.code.function.new_block())
-            .collect();
-        let entrance = |(&label, &gate)| {
-            if gate == Gate::Open {
-                label
-            } else {
-                b.code.function.new_block()
-            }
+        // Blocks are made in the order of their code, so that sweeps read memory in order.
+        let function = &mut b.code.function;
+        function.blocks.reserve(2 * flow.order.len());
+        let make = |&gate: &Gate| {
+            let entrance = (gate != Gate::Open).then(|| function.new_block());
+            let label = function.new_block();
+            (entrance.unwrap_or(label), label)
         };
+        let (entrances, labels): (Vec<_>, Vec<_>) = flow.gates.iter().map(make).unzip();
         let anchor = |(place, gate): (u32, &Gate)| match *gate {
             Gate::Restore(anchor) | Gate::Accumulate(anchor) => Some((anchor, place)),
             _ => None,
@@ -57,7 +54,7 @@ impl Control {
         let anchors: Vec<_> = (0..).zip(&flow.gates).filter_map(anchor).collect();
         Self {
             place: 0,
-            entrances: labels.iter().zip(&flow.gates).map(entrance).collect(),
+            entrances,
             anchored: Groups::new(labels.len(), &anchors),
             saved: vec![Term::FALSE; labels.len()],
             sides: vec![(Term::FALSE, Term::FALSE, true); labels.len()],

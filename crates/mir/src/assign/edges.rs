@@ -90,7 +90,11 @@ impl Assigner<'_> {
     /// Writes the moves of one edge that leaves the block whose exit is the present state.
     fn resolve(&mut self, from: usize, index: usize, wanted: &mut [Option<Unit>]) {
         let edge = &self.function[self.function.order[from]].edges(self.bank.is_per_lane)[index];
-        let (to, copies) = (self.liveness.rank(edge.to), edge.copies.clone());
+        let to = self.liveness.rank(edge.to);
+        if self.follows_on(to) {
+            return;
+        }
+        let copies = edge.copies.clone();
         let (entry, mut moves, mut busy) =
             (std::mem::take(&mut self.entries[to]), Vec::new(), self.held);
         let live = self.liveness.live_in.get(to);
@@ -145,17 +149,11 @@ impl Assigner<'_> {
         for rank in 0..self.function.order.len() {
             let label = self.function.order[rank];
             order.push(label);
-            let edges = self.function[label].edges(self.bank.is_per_lane);
-            // A block that has no other way in and no phi takes the values where they are.
-            let is_settled = |edge: &Edge| {
-                let to = self.liveness.rank(edge.to);
-                edge.copies.is_empty() && self.liveness.predecessors.get(to).len() == 1 && to > rank
-            };
-            let (count, exits) = (edges.len(), std::mem::take(&mut self.exits[rank]));
-            if edges.iter().all(is_settled) {
+            let count = self.function[label].edges(self.bank.is_per_lane).len();
+            if self.last_follower(rank).is_some() {
                 continue;
             }
-            for (reg, unit) in exits {
+            for (reg, unit) in std::mem::take(&mut self.exits[rank]) {
                 self.settle(reg, unit);
             }
             for index in 0..count {

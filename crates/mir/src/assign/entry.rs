@@ -124,12 +124,22 @@ impl Assigner<'_> {
         self.liveness.events(phi).len() > 1
     }
 
-    pub(super) fn enter(&mut self, rank: usize) {
+    pub(super) fn enter(&mut self, rank: usize, follows_on: bool) {
         let predecessors = self.liveness.predecessors.get(rank);
         let earlier = &predecessors[..predecessors.partition_point(|&from| (from as usize) < rank)];
         for reg in self.liveness.live_in.get(rank) {
             self.entered[reg.index()] = rank as u32;
         }
+        if follows_on && earlier == [rank as u32 - 1] {
+            for unit in self.held.iter() {
+                let reg = self.holders[usize::from(unit)];
+                if self.entered[reg.index()] != rank as u32 {
+                    self.release(reg);
+                }
+            }
+            return;
+        }
+        self.release_all();
         let mut arrivals = Vec::new();
         if let ([_], &[from]) = (predecessors, earlier) {
             for at in 0..self.exits[from as usize].len() {
@@ -138,8 +148,14 @@ impl Assigner<'_> {
                     self.settle(reg, unit);
                 }
             }
+            if self.last_follower(from as usize) == Some(rank) {
+                self.exits[from as usize] = Vec::new();
+            }
         } else {
             arrivals = self.arrivals(rank, earlier);
+        }
+        if follows_on {
+            return;
         }
         let phis = self.unsettled_phis(rank);
         for &phi in &phis {

@@ -14,7 +14,7 @@ const HUGE_PAGE: usize = 2 << 20;
 const GRAIN: usize = 16;
 const LARGEST_SMALL: usize = 16 << 10;
 /// Larger blocks come from the system, which can move them without copying and take them back.
-const LARGEST_MEDIUM: usize = 16 << 20;
+const LARGEST_MEDIUM: usize = 32 << 20;
 /// Small blocks are cut from medium ones of this size, and those from segments.
 const SLAB: usize = 4 * LARGEST_SMALL;
 const SEGMENT: usize = 4 * LARGEST_MEDIUM;

@@ -4,6 +4,24 @@
 pub struct Text(pub Vec<u8>);
 
 impl Text {
+    /// The longest piece takes in the others, so that it never exists twice.
+    pub fn join(mut pieces: Vec<Self>) -> Vec<u8> {
+        let length = |pieces: &[Self]| pieces.iter().map(|piece| piece.0.len()).sum::<usize>();
+        let longest = (0..pieces.len()).max_by_key(|&at| pieces[at].0.len()).unwrap_or(0);
+        let mut whole = std::mem::take(&mut pieces[longest].0);
+        let (own, before) = (whole.len(), length(&pieces[..longest]));
+        whole.reserve_exact(length(&pieces));
+        whole.resize(before + own, 0);
+        whole.copy_within(..own, before);
+        let mut at = 0;
+        for Self(piece) in &pieces[..longest] {
+            whole[at..at + piece.len()].copy_from_slice(piece);
+            at += piece.len();
+        }
+        pieces[longest..].iter().for_each(|piece| whole.extend(&piece.0));
+        whole
+    }
+
     #[inline]
     pub fn put(&mut self, text: impl AsRef<[u8]>) -> &mut Self {
         self.0.extend_from_slice(text.as_ref());

@@ -11,6 +11,9 @@ const ARCHIVES: &str = "GROUP(-l:libc.a -l:libm.a -l:libgcc_eh.a -l:libgcc.a)";
 /// A file written through a mapping stays in Linux's page cache as single pages, which are slow to
 /// map at every start. Despite its name, this makes LLD 22 fill a buffer and write it at once.
 const PLAIN_WRITES: &str = "-Wl,--mmap-output-file";
+/// Constants and code then fill whole huge pages of one segment, each of which one fault maps.
+const ONE_SEGMENT: &str = "-Wl,-z,max-page-size=0x200000,--no-rosegment";
+const PADDING: &str = "SECTIONS { .pad : { . = ALIGN(0x200000); } } INSERT BEFORE .tdata;";
 
 /// Some distributions ship the C library's archive in a package of its own.
 fn has_static_libc() -> bool {
@@ -19,8 +22,8 @@ fn has_static_libc() -> bool {
     found.is_ok_and(|found| Path::new(String::from_utf8_lossy(&found.stdout).trim()).is_absolute())
 }
 
-/// Whether the linker that `rustc` runs knows an argument.
-fn linker_takes(argument: &str, folder: &Path) -> io::Result<bool> {
+/// Whether the linker that `rustc` runs knows these arguments.
+fn linker_takes(arguments: &[&str], folder: &Path) -> io::Result<bool> {
     fs::write(folder.join("probe.rs"), "fn main() {}")?;
     let flags = env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
     let mut rustc = Command::new(env::var_os("RUSTC").expect("Cargo sets it"));
@@ -28,7 +31,7 @@ fn linker_takes(argument: &str, folder: &Path) -> io::Result<bool> {
     rustc.args(["--target", &env::var("TARGET").expect("Cargo sets it")]);
     rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
     rustc.args(flags.split_terminator('\x1f'));
-    rustc.arg(format!("-Clink-arg={argument}"));
+    rustc.args(arguments.iter().map(|argument| format!("-Clink-arg={argument}")));
     Ok(rustc.output()?.status.success())
 }
 
@@ -39,10 +42,13 @@ fn main() -> io::Result<()> {
     }
     println!("cargo::rustc-link-arg-bins=-no-pie");
     let folder = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets it"));
-    if linker_takes(PLAIN_WRITES, &folder)? {
-        println!("cargo::rustc-link-arg-bins={PLAIN_WRITES}");
-        // Addresses then match file offsets within a huge page, so one fault can map it whole.
-        println!("cargo::rustc-link-arg-bins=-Wl,-z,max-page-size=0x200000");
+    let script = folder.join("pad.ld");
+    fs::write(&script, PADDING)?;
+    let arguments = [PLAIN_WRITES, ONE_SEGMENT, &format!("-T{}", script.display())];
+    if linker_takes(&arguments, &folder)? {
+        for argument in arguments {
+            println!("cargo::rustc-link-arg-bins={argument}");
+        }
     }
     // `crt-static` would apply to the whole workspace, whose macros and checks load libraries.
     if has_static_libc() {

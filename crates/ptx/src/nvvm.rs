@@ -77,21 +77,27 @@ fn list(operands: impl Iterator<Item = usize>) -> String {
     format!("{{{}}}", names.join(", "))
 }
 
+/// [`str::split_once`], which takes long to get going on texts this short.
+fn cut(text: &str, separator: u8) -> Option<(&str, &str)> {
+    let at = text.bytes().position(|byte| byte == separator)?;
+    Some((&text[..at], &text[at + 1..]))
+}
+
 /// Whether `name` fits `pattern`; if so, `chosen` gains what each group stands for.
 /// The recursion is as deep as the pattern has groups.
 fn fits<'p>(pattern: &'p str, name: &str, chosen: &mut Vec<&'p str>) -> bool {
-    let (literal, rest) = pattern.split_once('(').unwrap_or((pattern, ""));
+    let (literal, rest) = cut(pattern, b'(').unwrap_or((pattern, ""));
     let Some(name) = name.strip_prefix(literal) else {
         return false;
     };
-    let Some((group, rest)) = rest.split_once(')') else {
+    let Some((group, rest)) = cut(rest, b')') else {
         return name.is_empty()
             || name
                 .strip_prefix('.')
                 .is_some_and(|types| types.split('.').all(is_one_type));
     };
-    group.split('|').any(|choice| {
-        let (spelling, meaning) = choice.split_once('=').unwrap_or((choice, choice));
+    group.split(['|']).any(|choice| {
+        let (spelling, meaning) = cut(choice, b'=').unwrap_or((choice, choice));
         chosen.push(meaning);
         name.strip_prefix(spelling)
             .is_some_and(|name| fits(rest, name, chosen))
@@ -175,10 +181,10 @@ impl Template {
                 .collect(),
         };
         let stem = name.strip_prefix("llvm.nvvm.").unwrap_or_default();
-        let mut refusal = format!("the intrinsic `{name}` is not supported in PTX");
+        let mut is_known = false;
         for form in forms(stem, parameters.len()) {
             let Some(mut template) = Self::instantiate(module, &form, &results, parameters) else {
-                refusal = format!("`{name}` is not supported with this type");
+is_known = true;
                 continue;
             };
             let what = format!("`{name}`");
@@ -192,7 +198,10 @@ impl Template {
             }
             return Ok(template);
         }
-        Err(refusal)
+        Err(match is_known {
+            true => format!("`{name}` is not supported with this type"),
+            false => format!("the intrinsic `{name}` is not supported in PTX"),
+        })
     }
 
     /// `None` if the types are not those of the form.
@@ -248,7 +257,7 @@ impl Template {
             ("<s>", space.and_then(space_suffix)),
         ];
         for (hole, filler) in fillers {
-            if text.contains(hole) {
+            if text.contains('<') && text.contains(hole) {
                 text = text.replace(hole, filler?);
             }
         }

@@ -16,73 +16,26 @@ pub enum Behaviour {
 }
 
 /// The families of `llvm.nvvm.` intrinsics that only compute, by the first word of the name.
+#[rustfmt::skip]
 const NVVM_ARITHMETIC: &[&str] = &[
-    "add",
-    "bmsk",
-    "ceil",
-    "cos",
-    "d2f",
-    "d2i",
-    "d2ll",
-    "d2ui",
-    "d2ull",
-    "div",
-    "ex2",
-    "f2bf16",
-    "f2h",
-    "f2i",
-    "f2ll",
-    "f2tf32",
-    "f2ui",
-    "f2ull",
-    "fabs",
-    "ff2bf16x2",
-    "ff2f16x2",
-    "floor",
-    "flo",
-    "fma",
-    "fmax",
-    "fmin",
-    "fns",
-    "fshl",
-    "fshr",
-    "i2d",
-    "i2f",
-    "idp2a",
-    "idp4a",
-    "isspacep",
-    "lg2",
-    "ll2d",
-    "ll2f",
-    "lohi",
-    "mul",
-    "mul24",
-    "mulhi",
-    "neg",
-    "prmt",
-    "rcp",
-    "round",
-    "rsqrt",
-    "sad",
-    "saturate",
-    "sext",
-    "sin",
-    "sqrt",
-    "trunc",
-    "ui2d",
-    "ui2f",
-    "ull2d",
-    "ull2f",
-    "zext",
+    "add", "bmsk", "ceil", "cos", "d2f", "d2i", "d2ll", "d2ui", "d2ull", "div", "ex2", "f2bf16",
+    "f2h", "f2i", "f2ll", "f2tf32", "f2ui", "f2ull", "fabs", "ff2bf16x2", "ff2f16x2", "floor",
+    "flo", "fma", "fmax", "fmin", "fns", "fshl", "fshr", "i2d", "i2f", "idp2a", "idp4a", "isspacep",
+    "lg2", "ll2d", "ll2f", "lohi", "mul", "mul24", "mulhi", "neg", "prmt", "rcp", "round", "rsqrt",
+    "sad", "saturate", "sext", "sin", "sqrt", "trunc", "ui2d", "ui2f", "ull2d", "ull2f", "zext",
 ];
 
 /// The special registers that change while a thread runs.
 const NVVM_VOLATILE_REGISTERS: &[&str] = &["clock", "globaltimer", "pm", "smid", "warpid"];
 
 /// The families of `llvm.amdgcn.` intrinsics that only compute or tell the shape of a launch.
-const AMDGCN_PURE: &str = "alignbyte class cos cvt dispatch div exp2 fdot2 fma fmed3 fmul fract \
-    frexp implicitarg kernarg ldexp log mul mulhi perm queue rcp rsq sbfe sdot2 sdot4 sdot8 sin \
-    sqrt trig ubfe udot2 udot4 udot8 wavefrontsize workgroup workitem";
+#[rustfmt::skip]
+const AMDGCN_PURE: &[&str] = &[
+    "alignbyte", "class", "cos", "cvt", "dispatch", "div", "exp2", "fdot2", "fma", "fmed3", "fmul",
+    "fract", "frexp", "implicitarg", "kernarg", "ldexp", "log", "mul", "mulhi", "perm", "queue",
+    "rcp", "rsq", "sbfe", "sdot2", "sdot4", "sdot8", "sin", "sqrt", "trig", "ubfe", "udot2",
+    "udot4", "udot8", "wavefrontsize", "workgroup", "workitem",
+];
 
 fn special_register(name: &str) -> Option<&str> {
     name.strip_prefix("llvm.nvvm.read.ptx.sreg.")
@@ -102,9 +55,7 @@ pub fn intrinsic_behaviour(name: &str) -> Option<Behaviour> {
     if let Some(rest) = name.strip_prefix("llvm.amdgcn.") {
         return match rest.split('.').next()? {
             "ballot" | "mfma" | "readfirstlane" | "readlane" | "wmma" => Some(Behaviour::Exchange),
-            family => AMDGCN_PURE
-                .split(' ')
-                .any(|known| known == family)
+            family => AMDGCN_PURE.contains(&family)
                 .then_some(Behaviour::Pure),
         };
     }

@@ -107,6 +107,26 @@ impl Program<'_, '_> {
         Some(self.steps.len() - 1)
     }
 
+    /// Passes the first iterations of a plain counter quickly: those after which the comparison
+    /// `condition` is still `stays`, but no more than `most`. Gives how many.
+    fn skip_ahead(&mut self, carried: &[(usize, usize)], condition: usize, stays: bool, most: usize) -> Option<usize> {
+        let (&[(phi, next)], steps) = (carried, &self.steps) else {
+            return None;
+        };
+        let is = |at: usize, op| steps[at].inst.filter(|inst| inst.op == op);
+        let constant = |at: usize| steps[at].inst.is_none().then_some(steps[at].number);
+        let (predicate, _) = (is(condition, Op::ICmp)?.int_predicate(), is(next, Op::Add)?);
+        let (sum, test) = (&steps[next].operands, &steps[condition].operands);
+        (sum[0] == phi && [phi, next].contains(&test[0])).then_some(())?;
+        let (stride, bound, bits) = (constant(sum[1])?, constant(test[1])?, steps[phi].bits);
+        let (start, lead) = (steps[phi].number, usize::from(test[0] == next));
+        let after = |count: usize| start.wrapping_add(stride.wrapping_mul(count as u128)) & low_mask(bits);
+        let goes_on = |&count: &usize| integer::compare(predicate, after(count + lead), bound, bits) == stays;
+        let passed = (0..most).take_while(goes_on).count();
+        self.steps[phi].number = after(passed);
+        Some(passed)
+    }
+
     fn run_iteration(&mut self) -> Option<()> {
         for at in 0..self.steps.len() {
             let (step, steps) = (&self.steps[at], &self.steps);
@@ -166,7 +186,8 @@ fn count_at(f: &Function, nest: &Nest, id: LoopId, exiting: Block, limit: usize)
         next += 1;
     }
     let stays = u128::from(nest.loops.contains(id, yes.block()));
-    for count in 1..=limit {
+    let passed = program.skip_ahead(&carried, condition, stays == 1, limit);
+    for count in 1 + passed.unwrap_or(0)..=limit {
         program.run_iteration()?;
         if program.steps[condition].number != stays {
             let overhead = program

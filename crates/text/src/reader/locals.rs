@@ -13,6 +13,9 @@ use super::Reader;
 use super::cursor::{Name, Result, fail_at};
 use super::numbering::Numbering;
 
+/// Room for this many names spares most functions the growth of the table.
+const FIRST_NAMES: usize = 400;
+
 /// The labels of a function that `blockaddress` may name, and where each was first named.
 #[derive(Clone, Default)]
 struct Labels<'a> {
@@ -242,6 +245,7 @@ impl<'a> Reader<'a> {
         );
         locals.function = Some(id);
         locals.next_number = 0;
+        locals.named.reserve(FIRST_NAMES);
         let mut early: Vec<_> = locals
             .labels
             .remove(&id)

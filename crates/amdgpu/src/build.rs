@@ -15,7 +15,7 @@ mod wide;
 use crate::code::{ADDRESS, BOUNDARY, Code, Details, Order, SCALAR, Special, VECTOR};
 use bytes::Makeup;
 use ferrocast_gcn::{Bank, Chip, Extra, Flags, Format, Generation, Modifiers, Op, Traits, Type};
-use ferrocast_ir::{GlobalId, Meta};
+use ferrocast_ir::{GlobalId, Meta, short};
 use ferrocast_mir::{Class, Inst, Label, Opcode, Operand, Reg, Unit};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -69,15 +69,6 @@ impl From<u32> for Word {
 }
 
 pub type Words = SmallVec<[Word; 4]>;
-
-/// Spares the usual single word a call of `memcpy`.
-#[inline]
-fn copied(words: &[Word]) -> Words {
-    match *words {
-        [word] => Words::from_buf_and_len([word; 4], 1),
-        _ => Words::from_slice(words),
-    }
-}
 
 /// A value of one or two words, with the sign changes that float instructions make for free.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -453,7 +444,7 @@ impl<'a> Builder<'a> {
     pub fn emit_into(&mut self, request: Request, results: [&[Word]; 2], sources: &[&[Word]]) {
         let (given, mut sources) = (sources, SmallVec::<[Words; 4]>::new());
         for &words in given {
-            sources.push(copied(words));
+            sources.push(short::copy(words));
         }
         let request = self.legalize(request, &mut sources);
         if !self.chip.has(request.op) {

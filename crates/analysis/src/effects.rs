@@ -1,13 +1,13 @@
 //! What running an instruction does besides giving its result.
 
 use ferrocast_ir::{
-    AttributeKind, AttributeList, Body, ConstKind, GlobalId, Intrinsic, MemoryEffects, Module, Op,
+    AttributeKind, AttributeList, AttributeSet, Body, ConstKind, GlobalId, Intrinsic, MemoryEffects, Module, Op,
     Ordering, Slot, Value, low_mask,
 };
 use ferrocast_target::{
     Arch, Behaviour, VectorCosts, intrinsic_behaviour, intrinsic_range, launch_range,
 };
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 /// A set of things that may happen. The empty set is an instruction that may run anywhere.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -97,6 +97,8 @@ pub struct Knowledge {
     pub cpu: String,
     pub features: String,
     callees: RefCell<Vec<Option<Callee>>>,
+    /// With the attributes that they were found for.
+    latest_costs: Cell<Option<(AttributeSet, VectorCosts)>>,
 }
 
 const ACCESS: Effects = Effects::READS.with(Effects::WRITES).with(Effects::TRAPS);
@@ -108,10 +110,19 @@ impl Knowledge {
             cpu: String::new(),
             features: String::new(),
             callees: RefCell::default(),
+ latest_costs: Cell::default(),
         }
     }
 
     pub fn vector_costs(&self, module: &Module, id: GlobalId) -> VectorCosts {
+        let set = module.attributes.set(module[id].attributes, Slot::Function);
+        let known = self.latest_costs.get().filter(|known| known.0 == set);
+        let costs = known.map_or_else(|| self.find_costs(module, id), |known| known.1);
+        self.latest_costs.set(Some((set, costs)));
+        costs
+    }
+
+    fn find_costs(&self, module: &Module, id: GlobalId) -> VectorCosts {
         let stated = |key: &str| {
             let key = module.symbols.find(key).filter(|_| !self.arch.is_gpu())?;
             let value = module

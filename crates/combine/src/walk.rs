@@ -2,7 +2,7 @@
 
 use crate::matching::Key;
 use crate::{Simplifier, Slot};
-use ferrocast_ir::{Block, Body, Build, Inst, Module, Op, Symbol, Value};
+use ferrocast_ir::{Block, Body, Build, Inst, Module, Op, Symbol, Value, short};
 use smallvec::SmallVec;
 
 /// The rewrites that one instruction may lead to.
@@ -218,7 +218,7 @@ impl Simplifier<'_> {
     }
 
     pub(crate) fn operands(&self, value: Value) -> Operands {
-        SmallVec::from_slice(self.body.operands(value))
+        short::copy(self.body.operands(value))
     }
 
     pub(crate) fn set_operand(&mut self, value: Value, at: usize, new: Value) {

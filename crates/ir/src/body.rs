@@ -1,6 +1,6 @@
 //! The instructions and blocks of one function.
 
-use crate::{Block, Const, Inst, Op, Symbol, Type, Value};
+use crate::{Block, Const, Inst, Op, Symbol, Type, Value, short};
 use std::ops::{Index, IndexMut, Range};
 
 #[derive(Clone, Default, Debug)]
@@ -111,7 +111,7 @@ impl Body {
     pub fn create(&mut self, mut inst: Inst, operands: &[Value]) -> Value {
         inst.first_operand = self.operands.len() as u32;
         inst.operand_count = operands.len() as u32;
-        self.operands.extend_from_slice(operands);
+        short::extend(&mut self.operands, operands);
         self.insts.push(inst);
         Value::local(self.insts.len() - 1)
     }
@@ -119,11 +119,7 @@ impl Body {
     /// Makes a copy of an instruction, which is not yet in a block.
     #[inline]
     pub fn duplicate(&mut self, value: Value) -> Value {
-        let (mut inst, range) = (self[value], self.operand_range(value));
-        inst.first_operand = self.operands.len() as u32;
-        self.operands.extend_from_within(range);
-        self.insts.push(inst);
-        Value::local(self.insts.len() - 1)
+        self.create(self[value], &short::copy::<_, 4>(self.operands(value)))
     }
 
     /// Makes an instruction at the end of `block`.
@@ -219,6 +215,7 @@ impl Body {
         self.names.get(value.index()).copied().unwrap_or_default()
     }
 
+    #[inline]
     pub fn set_name(&mut self, value: Value, name: Symbol) {
         if value.index() >= self.names.len() {
             if name == Symbol::EMPTY {

@@ -25,6 +25,7 @@ mod namer;
 pub mod parallel;
 mod pool;
 mod rewriter;
+pub mod short;
 mod signature;
 mod substitution;
 mod translate;

@@ -493,7 +493,10 @@ impl Metadata {
             .copied()
             .filter(|&(kind, node)| keep(kind, node));
         let items: SmallVec<[_; 8]> = kept.collect();
-        self.make_attachments(&items)
+        match items.len() == self.attachments(list).len() {
+            true => list,
+            false => self.make_attachments(&items),
+        }
     }
 }
 

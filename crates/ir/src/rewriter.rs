@@ -252,6 +252,6 @@ impl<'a> Rewriter<'a> {
 
     /// A copy of an instruction's operands, to read while building.
     pub fn operands(&self, value: Value) -> SmallVec<[Value; 6]> {
-        SmallVec::from_slice(self.body.operands(value))
+        crate::short::copy(self.body.operands(value))
     }
 }

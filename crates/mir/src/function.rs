@@ -1,7 +1,7 @@
 //! Functions, blocks, instructions and operands.
 
 use crate::Unit;
-use ferrocast_ir::Meta;
+use ferrocast_ir::{Meta, short};
 use smallvec::SmallVec;
 use std::ops::{Index, IndexMut, Range};
 
@@ -367,7 +367,7 @@ impl Function {
     #[inline]
     pub fn create(&mut self, inst: Inst, operands: &[Operand]) -> Inst {
         let first_operand = self.operands.len() as u32;
-        self.operands.extend_from_slice(operands);
+        short::extend(&mut self.operands, operands);
         Inst {
             first_operand,
             operand_count: operands.len() as u32,

@@ -41,6 +41,7 @@ struct Callee {
     size: Option<usize>,
     /// The longest chain of single callers that has been moved into it.
     links: u8,
+    sees_frame: bool,
 }
 
 pub struct Inliner {
@@ -50,7 +51,16 @@ pub struct Inliner {
     pub has_cut_a_chain: bool,
 }
 
-fn can_be_inlined(module: &Module, id: GlobalId, body: &Body) -> bool {
+/// Whether a function is an intrinsic that tells one call's frame from another's.
+fn sees_frame(module: &Module, id: GlobalId) -> bool {
+    let families = ["local", "coro", "experimental", "icall", "sponentry"];
+    let name = module.name_of(id).strip_prefix(b"llvm.").unwrap_or_default();
+    module[id].intrinsic == Some(Intrinsic::Other)
+        && (families.iter().any(|family| name.starts_with(family.as_bytes()))
+            || name.windows(7).any(|word| word == b"address"))
+}
+
+fn can_be_inlined(inliner: &Inliner, module: &Module, id: GlobalId, body: &Body) -> bool {
     let (global, has) = (&module[id], |kind| {
         module.attributes.has_function(module[id].attributes, kind)
     });
@@ -84,23 +94,10 @@ fn can_be_inlined(module: &Module, id: GlobalId, body: &Body) -> bool {
                     .into_iter()
                     .any(|kind| module.attributes.has_function(list, kind))
             };
-            let sees_frame = |id: GlobalId| {
-                module[id].intrinsic == Some(Intrinsic::Other)
-                    && [
-                        "address",
-                        "llvm.local",
-                        "llvm.coro",
-                        "llvm.experimental",
-                        "llvm.icall",
-                        "llvm.sponentry",
-                    ]
-                    .iter()
-                    .any(|part| module.symbols.text(module[id].name).contains(part))
-            };
             site.tail != TailKind::MustTail
                 && !forbids(site.attributes)
                 && callee.is_none_or(|callee| {
-                    callee != id && !forbids(module[callee].attributes) && !sees_frame(callee)
+                    callee != id && !forbids(module[callee].attributes) && !inliner.sees_frame(module, callee)
                 })
         }
         _ => true,
@@ -118,6 +115,10 @@ fn can_be_inlined(module: &Module, id: GlobalId, body: &Body) -> bool {
 
 /// A callee whose mode is `dynamic` is right in whichever its caller has.
 fn shares_denormal_modes(module: &Module, callee: GlobalId, caller: GlobalId) -> bool {
+    let [own, given] = [callee, caller].map(|id| module.attributes.set(module[id].attributes, Slot::Function));
+    if own == given {
+        return true;
+    }
     let modes = |id: GlobalId| {
         let stated = |key| {
             let text = module.attributes.string(
@@ -152,6 +153,9 @@ impl Inliner {
                 has_callees: false,
                 has_cut_a_chain: false,
             };
+        }
+        for (id, _) in module.globals() {
+            callees[id.index()].sees_frame = sees_frame(module, id);
         }
         let mut count = |value: Value| {
             module
@@ -196,6 +200,11 @@ impl Inliner {
         self.has_callees
     }
 
+    fn sees_frame(&self, module: &Module, id: GlobalId) -> bool {
+        let known = self.callees.get(id.index());
+        known.map_or_else(|| sees_frame(module, id), |callee| callee.sees_frame)
+    }
+
     pub fn is_named(&self, id: GlobalId) -> bool {
         self.callees[id.index()].references > 0
     }
@@ -221,7 +230,7 @@ impl Inliner {
         };
         let is_called = self.callees[f.id.index()].references > 0;
         self.callees[f.id.index()].size =
-            (is_called && f.has_plain_edges() && can_be_inlined(f.module, f.id, f.body)).then(size);
+            (is_called && f.has_plain_edges() && can_be_inlined(self, f.module, f.id, f.body)).then(size);
     }
 
     fn is_wanted(&self, f: &Function, call: Value) -> Option<GlobalId> {
@@ -236,19 +245,12 @@ impl Inliner {
                 .into_iter()
                 .any(|list| module.attributes.has_function(list, kind))
         };
-        let is_special = |at| {
-            [
-                AttributeKind::InAlloca,
-                AttributeKind::Preallocated,
-                AttributeKind::SwiftError,
-            ]
-            .into_iter()
-            .any(|kind| module.attributes.has_param(module[id].attributes, at, kind))
-        };
+        let special = AttributeKind::InAlloca.bit() | AttributeKind::Preallocated.bit() | AttributeKind::SwiftError.bit();
+        let mut sets = module.attributes.sets(module[id].attributes).iter();
         if has(AttributeKind::NoInline)
             || site.tail == TailKind::MustTail
             || site.bundles.0 != 0
-            || (0..body.operands(call).len()).any(is_special)
+            || sets.any(|&set| module.attributes.mask(set) & special != 0)
         {
             return None;
         }
@@ -287,9 +289,9 @@ impl Inliner {
         let is_eager = is_gpu && (!f.knowledge.arch.is_portable() || takes_generic());
         let limit = if is_eager { GPU_SIZE } else { CPU_SIZE };
         let is_small = size <= limit || size <= limit * STACK_ARGUMENT_FACTOR && sees_stack();
-        let is_compatible = shares_denormal_modes(module, id, f.id)
+        let is_compatible = || shares_denormal_modes(module, id, f.id)
             && (is_gpu || agree("target-features") && agree("target-cpu"));
-        (is_compatible && (is_small || self.has_one_caller(module, id))).then_some(id)
+        ((is_small || self.has_one_caller(module, id)) && is_compatible()).then_some(id)
     }
 
     /// `allowance` is how many instructions may still be added.

@@ -33,6 +33,21 @@ impl Text {
         self.put(itoa::Buffer::new().format(number))
     }
 
+    /// A register's name. Most are short enough to be made in one word, which spares two copies.
+    #[inline]
+    pub fn numbered(&mut self, prefix: &str, number: u32) {
+        if number >= 10_000 || prefix.len() > 4 {
+            self.put(prefix).number(number);
+return;
+        }
+        let digits = [number / 1000, number / 100 % 10, number / 10 % 10, number % 10];
+        let digits = u32::from_le_bytes(digits.map(|digit| digit as u8));
+        let zeros = (digits.trailing_zeros() / 8).min(3);
+        ferrocast_ir::short::extend(&mut self.0, prefix.as_bytes());
+        self.0.extend(((digits | 0x3030_3030) >> (8 * zeros)).to_le_bytes());
+        self.0.truncate(self.0.len() - zeros as usize);
+    }
+
     pub fn hexadecimal(&mut self, number: u64, digits: u32) -> &mut Self {
         let digit = |at: u32| b"0123456789ABCDEF"[(number >> (at * 4)) as usize & 15];
         self.0.extend((0..digits).rev().map(digit));

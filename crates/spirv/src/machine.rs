@@ -39,9 +39,10 @@ impl<'l> Device<'l> {
                 .as_const()
                 .is_some_and(|c| holds_expression(module, c))
         };
-        body.instructions().all(|value| {
+        let is_whole = |&value: &Value| {
             self.keeps(module, body, value) && !body.operands(value).iter().any(is_expression)
-        })
+        };
+        (body.order.iter()).all(|&block| body[block].insts.iter().all(is_whole))
     }
 
     fn keeps_call(&self, module: &Module, body: &Body, call: Value) -> bool {

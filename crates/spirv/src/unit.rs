@@ -211,7 +211,7 @@ impl<'m> Unit<'m> {
     /// `variant` tells apart those that differ only in a decoration.
     pub fn intern(&mut self, op: Op, ty: Option<Id>, operands: &[u32], variant: u32) -> (Id, bool) {
         let mut key = SmallVec::from_slice(&[op as u32, variant, ty.unwrap_or(0)]);
-        key.extend_from_slice(operands);
+        operands.iter().for_each(|&operand| key.push(operand));
         let id = *self.interned.entry(key).or_insert(self.bound);
         let is_new = id == self.bound;
         if is_new {

@@ -1,6 +1,7 @@
 //! Instructions as the words of the binary form.
 
 use smallvec::SmallVec;
+use ferrocast_ir::short;
 use spirv::Op;
 
 /// A result's number. 0 is none.
@@ -30,7 +31,8 @@ impl Section {
         self.has_overflowed |= length > MOST_WORDS;
         self.words.reserve(length);
         self.words.push((length as u32) << 16 | op as u32);
-        self.words.extend(first.iter().chain(rest));
+        short::extend(&mut self.words, first);
+ short::extend(&mut self.words, rest);
     }
 }
 

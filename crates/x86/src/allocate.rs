@@ -73,7 +73,9 @@ fn constrain(code: &Code, inst: &Inst, operands: &mut SmallVec<[Operand; 16]>) {
             (write, None) => write,
         });
     }
-    operands.extend_from_slice(code.fixed_operands(inst));
+    if inst.fixed_count > 0 {
+ operands.extend_from_slice(code.fixed_operands(inst));
+}
 }
 
 /// Moves the instructions into the machine IR. Gives them, and whether all could name the upper

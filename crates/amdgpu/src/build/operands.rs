@@ -91,7 +91,7 @@ impl Builder<'_> {
             .iter()
             .all(|word| word.reg().is_some() && word.is_vector() == is_vector)
         {
-            return Words::from_slice(words);
+            return ferrocast_ir::short::copy(words);
         }
         if let Some(before) = self
             .before_loop

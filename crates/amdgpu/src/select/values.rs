@@ -8,7 +8,7 @@ use crate::build::{Term, Word, Words, ZERO};
 use crate::flow::Level;
 use crate::symbols::is_in_device_memory;
 use ferrocast_analysis::{Address, Facts, binary_facts, intrinsic_facts, resize_facts};
-use ferrocast_ir::{Const, ConstKind, GlobalId, Inst, MetaKind, Op, Type, TypeKind, Value};
+use ferrocast_ir::{short, Const, ConstKind, GlobalId, Inst, MetaKind, Op, Type, TypeKind, Value};
 use ferrocast_target::amdgpu::LOCAL;
 use smallvec::smallvec;
 
@@ -75,7 +75,7 @@ impl<'a> Selector<'a> {
             start: self.store.len() as u32,
             length: words.len() as u32,
         };
-        self.store.extend_from_slice(words);
+        short::extend(&mut self.store, words);
         Ok(())
     }
 
@@ -193,7 +193,7 @@ impl<'a> Selector<'a> {
                 let mask = self.mask(value);
                 smallvec![self.b.zero_or_one(mask)]
             }
-            None => Words::from_slice(self.held(value)),
+            None => short::copy(self.held(value)),
         }
     }
 

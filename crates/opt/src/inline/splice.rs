@@ -175,6 +175,7 @@ impl Splicer<'_> {
             .as_location(self.b.position.location)
             .map_or(Meta::NONE, |at| metadata.distinct_location(at));
         self.locations.clear();
+        self.b.body.reserve(callee.size(), 3 * callee.size());
         let mut values = vec![Value::NONE; callee.value_count()];
         for (at, value) in values.iter_mut().enumerate().take(callee.parameter_count()) {
             *value = self.argument(id, at, self.b.body.operand(call, at));
@@ -189,6 +190,7 @@ impl Splicer<'_> {
             .iter()
             .for_each(|block| blocks[block.index()] = self.b.body.append_block());
         for &block in &callee.order {
+            self.b.placed.reserve(callee[block].insts.len());
             for &value in &callee[block].insts {
                 let Some(inst) = self.adapt(callee, value) else {
                     continue;

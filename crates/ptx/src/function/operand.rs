@@ -303,7 +303,7 @@ impl Writer<'_> {
     pub(super) fn print(&mut self, operand: Operand) {
         match operand {
             Operand::Register(Register(class, number)) => {
-                _ = self.out.put(class.prefix()).number(number)
+                self.out.numbered(class.prefix(), number)
             }
             _ => self.print_other(operand),
         }

@@ -3,7 +3,7 @@
 use super::emit::{BITS, WORD, vector};
 use super::{Outcome, Regs, Selector};
 use crate::shape::{Kind, Shape};
-use ferrocast_ir::{FloatFormat, Op as Ir, Type, TypeKind, Value};
+use ferrocast_ir::{short, FloatFormat, Op as Ir, Type, TypeKind, Value};
 use ferrocast_lower::MOST_PARTS;
 use ferrocast_mir::{Class, Label, Reg};
 use smallvec::SmallVec;
@@ -16,10 +16,16 @@ pub const MOST_SEARCHED: usize = 16;
 pub type Leaves = SmallVec<[(Kind, u64); 2]>;
 
 impl Selector<'_> {
+    #[inline]
     pub(super) fn kind(&mut self, ty: Type) -> Kind {
-        if let Some(&Some(known)) = self.kinds.get(ty.index()) {
-            return known;
+        match self.kinds.get(ty.index()) {
+            Some(&Some(known)) => known,
+            _ => self.classify(ty),
         }
+    }
+
+    #[cold]
+    fn classify(&mut self, ty: Type) -> Kind {
         self.kinds
             .resize(self.kinds.len().max(ty.index() + 1), None);
         *self.kinds[ty.index()].insert(Kind::of(self.module, ty, self.widest))
@@ -132,7 +138,7 @@ impl Selector<'_> {
         let record = &mut self.records[value.index()];
         (record.start, record.count, record.lane) =
             (self.store.len() as u32, regs.len() as u32, lane);
-        self.store.extend_from_slice(regs);
+        short::extend(&mut self.store, regs);
     }
 
     pub(super) fn span(&self, value: Value) -> Range<usize> {
@@ -147,7 +153,7 @@ impl Selector<'_> {
             (Some(constant), _) => self.constant(constant),
             (None, _) => match self.records[value.index()].slot {
                 Some(slot) => Regs::from_slice(&[self.slot_address(slot)]),
-                None => Regs::from_slice(&self.store[self.span(value)]),
+                None => short::copy(&self.store[self.span(value)]),
             },
         }
     }

@@ -31,7 +31,11 @@ fn linker_takes(arguments: &[&str], folder: &Path) -> io::Result<bool> {
     rustc.args(["--target", &env::var("TARGET").expect("Cargo sets it")]);
     rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
     rustc.args(flags.split_terminator('\x1f'));
-    rustc.args(arguments.iter().map(|argument| format!("-Clink-arg={argument}")));
+    rustc.args(
+        arguments
+            .iter()
+            .map(|argument| format!("-Clink-arg={argument}")),
+    );
     Ok(rustc.output()?.status.success())
 }
 
@@ -44,7 +48,11 @@ fn main() -> io::Result<()> {
     let folder = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets it"));
     let script = folder.join("pad.ld");
     fs::write(&script, PADDING)?;
-    let arguments = [PLAIN_WRITES, ONE_SEGMENT, &format!("-T{}", script.display())];
+    let arguments = [
+        PLAIN_WRITES,
+        ONE_SEGMENT,
+        &format!("-T{}", script.display()),
+    ];
     if linker_takes(&arguments, &folder)? {
         for argument in arguments {
             println!("cargo::rustc-link-arg-bins={argument}");

@@ -1,8 +1,8 @@
 //! What running an instruction does besides giving its result.
 
 use ferrocast_ir::{
-    AttributeKind, AttributeList, AttributeSet, Body, ConstKind, GlobalId, Intrinsic, MemoryEffects, Module, Op,
-    Ordering, Slot, Value, low_mask,
+    AttributeKind, AttributeList, AttributeSet, Body, ConstKind, GlobalId, Intrinsic,
+    MemoryEffects, Module, Op, Ordering, Slot, Value, low_mask,
 };
 use ferrocast_target::{
     Arch, Behaviour, VectorCosts, intrinsic_behaviour, intrinsic_range, launch_range,
@@ -110,7 +110,7 @@ impl Knowledge {
             cpu: String::new(),
             features: String::new(),
             callees: RefCell::default(),
- latest_costs: Cell::default(),
+            latest_costs: Cell::default(),
         }
     }
 

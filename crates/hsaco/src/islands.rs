@@ -67,7 +67,7 @@ pub(crate) fn insert(code: &[Item], offsets: &[u32], labels: &[u32]) -> Vec<Item
             result.push(Item::Label(over));
         }
         let changed = redirected.next_if(|changed| changed.0 == index);
- result.push(changed.map_or_else(|| item.clone(), |changed| changed.1));
+        result.push(changed.map_or_else(|| item.clone(), |changed| changed.1));
     }
     result
 }

@@ -312,7 +312,11 @@ impl Assigner<'_> {
         self.position = self.place.start;
         let follows_on = self.follows_on(rank);
         self.enter(rank, follows_on);
-        let entry = if follows_on { Vec::new() } else { self.snapshot() };
+        let entry = if follows_on {
+            Vec::new()
+        } else {
+            self.snapshot()
+        };
         self.entries.push(entry);
         self.position += 1;
         // Most blocks get no new instruction, and are then not copied.
@@ -322,7 +326,8 @@ impl Assigner<'_> {
             self.location = inst.location;
             self.instruction(inst)?;
             if self.out.len() > before {
-                self.out.splice(before..before, insts[copied..at].iter().copied());
+                self.out
+                    .splice(before..before, insts[copied..at].iter().copied());
                 copied = at;
             }
             self.position += STEP;
@@ -350,7 +355,9 @@ impl Assigner<'_> {
     fn follows_on(&self, rank: usize) -> bool {
         let phis = &self.function[self.function.order[rank]].phis;
         matches!(*self.liveness.predecessors.get(rank), [from] if (from as usize) < rank)
-            && phis.iter().all(|&phi| self.function.bank(phi) != self.bank.number)
+            && phis
+                .iter()
+                .all(|&phi| self.function.bank(phi) != self.bank.number)
     }
 }
 

@@ -270,7 +270,9 @@ impl Liveness {
             }
             self.extents[reg as usize] = (first as u32, self.segments.len() as u32);
         }
-        let pairs = entered.iter().flat_map(|(reg, part)| live_in[part.clone()].iter().map(|&rank| (rank, *reg)));
+        let pairs = entered
+            .iter()
+            .flat_map(|(reg, part)| live_in[part.clone()].iter().map(|&rank| (rank, *reg)));
         self.live_in = Groups::of_pairs(self.places.len(), pairs);
         Some(())
     }

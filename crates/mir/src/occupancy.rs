@@ -92,7 +92,8 @@ impl Occupancy {
         let mask = u64::MAX >> (64 - (end - start).min(64)) << (start % 64);
         move |unit| {
             let (band, place) = (usize::from(unit) / BAND, usize::from(unit) % BAND);
-            (self.bands[band].as_ref()).is_none_or(|band| band.positions.words[row + place] & mask == 0)
+            (self.bands[band].as_ref())
+                .is_none_or(|band| band.positions.words[row + place] & mask == 0)
         }
     }
 

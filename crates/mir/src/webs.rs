@@ -87,7 +87,10 @@ enum Affinity {
 
 impl Web {
     fn size(&self) -> usize {
-        let sizes = self.strands.iter().map(|strand| strand.sorted.len() + strand.rest.len());
+        let sizes = self
+            .strands
+            .iter()
+            .map(|strand| strand.sorted.len() + strand.rest.len());
         sizes.sum()
     }
 
@@ -163,7 +166,9 @@ impl Builder<'_> {
         // The work is that of the merged one's members and segments.
         let outweighs = |one: &Web, other: &Web| one.size() > 64 + 4 * other.size();
         let (first, second) = (&webs[kept.0], &webs[merged.0]);
-        if outweighs(second, first) || first.members.len() < second.members.len() && !outweighs(first, second) {
+        if outweighs(second, first)
+            || first.members.len() < second.members.len() && !outweighs(first, second)
+        {
             (kept, merged) = (merged, kept);
         }
         let (into, from, shift) = (&webs[kept.0], &webs[merged.0], kept.1 - merged.1);

@@ -54,9 +54,14 @@ pub struct Inliner {
 /// Whether a function is an intrinsic that tells one call's frame from another's.
 fn sees_frame(module: &Module, id: GlobalId) -> bool {
     let families = ["local", "coro", "experimental", "icall", "sponentry"];
-    let name = module.name_of(id).strip_prefix(b"llvm.").unwrap_or_default();
+    let name = module
+        .name_of(id)
+        .strip_prefix(b"llvm.")
+        .unwrap_or_default();
     module[id].intrinsic == Some(Intrinsic::Other)
-        && (families.iter().any(|family| name.starts_with(family.as_bytes()))
+        && (families
+            .iter()
+            .any(|family| name.starts_with(family.as_bytes()))
             || name.windows(7).any(|word| word == b"address"))
 }
 
@@ -97,7 +102,9 @@ fn can_be_inlined(inliner: &Inliner, module: &Module, id: GlobalId, body: &Body)
             site.tail != TailKind::MustTail
                 && !forbids(site.attributes)
                 && callee.is_none_or(|callee| {
-                    callee != id && !forbids(module[callee].attributes) && !inliner.sees_frame(module, callee)
+                    callee != id
+                        && !forbids(module[callee].attributes)
+                        && !inliner.sees_frame(module, callee)
                 })
         }
         _ => true,
@@ -115,7 +122,8 @@ fn can_be_inlined(inliner: &Inliner, module: &Module, id: GlobalId, body: &Body)
 
 /// A callee whose mode is `dynamic` is right in whichever its caller has.
 fn shares_denormal_modes(module: &Module, callee: GlobalId, caller: GlobalId) -> bool {
-    let [own, given] = [callee, caller].map(|id| module.attributes.set(module[id].attributes, Slot::Function));
+    let [own, given] =
+        [callee, caller].map(|id| module.attributes.set(module[id].attributes, Slot::Function));
     if own == given {
         return true;
     }
@@ -230,7 +238,8 @@ impl Inliner {
         };
         let is_called = self.callees[f.id.index()].references > 0;
         self.callees[f.id.index()].size =
-            (is_called && f.has_plain_edges() && can_be_inlined(self, f.module, f.id, f.body)).then(size);
+            (is_called && f.has_plain_edges() && can_be_inlined(self, f.module, f.id, f.body))
+                .then(size);
     }
 
     fn is_wanted(&self, f: &Function, call: Value) -> Option<GlobalId> {
@@ -245,7 +254,9 @@ impl Inliner {
                 .into_iter()
                 .any(|list| module.attributes.has_function(list, kind))
         };
-        let special = AttributeKind::InAlloca.bit() | AttributeKind::Preallocated.bit() | AttributeKind::SwiftError.bit();
+        let special = AttributeKind::InAlloca.bit()
+            | AttributeKind::Preallocated.bit()
+            | AttributeKind::SwiftError.bit();
         let mut sets = module.attributes.sets(module[id].attributes).iter();
         if has(AttributeKind::NoInline)
             || site.tail == TailKind::MustTail
@@ -289,8 +300,10 @@ impl Inliner {
         let is_eager = is_gpu && (!f.knowledge.arch.is_portable() || takes_generic());
         let limit = if is_eager { GPU_SIZE } else { CPU_SIZE };
         let is_small = size <= limit || size <= limit * STACK_ARGUMENT_FACTOR && sees_stack();
-        let is_compatible = || shares_denormal_modes(module, id, f.id)
-            && (is_gpu || agree("target-features") && agree("target-cpu"));
+        let is_compatible = || {
+            shares_denormal_modes(module, id, f.id)
+                && (is_gpu || agree("target-features") && agree("target-cpu"))
+        };
         ((is_small || self.has_one_caller(module, id)) && is_compatible()).then_some(id)
     }
 

@@ -184,7 +184,7 @@ impl Template {
         let mut is_known = false;
         for form in forms(stem, parameters.len()) {
             let Some(mut template) = Self::instantiate(module, &form, &results, parameters) else {
-is_known = true;
+                is_known = true;
                 continue;
             };
             let what = format!("`{name}`");

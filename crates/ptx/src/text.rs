@@ -7,7 +7,9 @@ impl Text {
     /// The longest piece takes in the others, so that it never exists twice.
     pub fn join(mut pieces: Vec<Self>) -> Vec<u8> {
         let length = |pieces: &[Self]| pieces.iter().map(|piece| piece.0.len()).sum::<usize>();
-        let longest = (0..pieces.len()).max_by_key(|&at| pieces[at].0.len()).unwrap_or(0);
+        let longest = (0..pieces.len())
+            .max_by_key(|&at| pieces[at].0.len())
+            .unwrap_or(0);
         let mut whole = std::mem::take(&mut pieces[longest].0);
         let (own, before) = (whole.len(), length(&pieces[..longest]));
         whole.reserve_exact(length(&pieces));
@@ -18,7 +20,9 @@ impl Text {
             whole[at..at + piece.len()].copy_from_slice(piece);
             at += piece.len();
         }
-        pieces[longest..].iter().for_each(|piece| whole.extend(&piece.0));
+        pieces[longest..]
+            .iter()
+            .for_each(|piece| whole.extend(&piece.0));
         whole
     }
 
@@ -38,13 +42,19 @@ impl Text {
     pub fn numbered(&mut self, prefix: &str, number: u32) {
         if number >= 10_000 || prefix.len() > 4 {
             self.put(prefix).number(number);
-return;
+            return;
         }
-        let digits = [number / 1000, number / 100 % 10, number / 10 % 10, number % 10];
+        let digits = [
+            number / 1000,
+            number / 100 % 10,
+            number / 10 % 10,
+            number % 10,
+        ];
         let digits = u32::from_le_bytes(digits.map(|digit| digit as u8));
         let zeros = (digits.trailing_zeros() / 8).min(3);
         ferrocast_ir::short::extend(&mut self.0, prefix.as_bytes());
-        self.0.extend(((digits | 0x3030_3030) >> (8 * zeros)).to_le_bytes());
+        self.0
+            .extend(((digits | 0x3030_3030) >> (8 * zeros)).to_le_bytes());
         self.0.truncate(self.0.len() - zeros as usize);
     }
 

@@ -131,6 +131,12 @@ impl Unit {
         }
         let last = [aliases, self.file_directives(module)];
         let code = functions.into_iter().flat_map(|function| function.pieces);
-        Ok(Text::join([out, variables].into_iter().chain(code).chain(last).collect()))
+        Ok(Text::join(
+            [out, variables]
+                .into_iter()
+                .chain(code)
+                .chain(last)
+                .collect(),
+        ))
     }
 }

@@ -1,7 +1,7 @@
 //! Instructions as the words of the binary form.
 
-use smallvec::SmallVec;
 use ferrocast_ir::short;
+use smallvec::SmallVec;
 use spirv::Op;
 
 /// A result's number. 0 is none.
@@ -32,7 +32,7 @@ impl Section {
         self.words.reserve(length);
         self.words.push((length as u32) << 16 | op as u32);
         short::extend(&mut self.words, first);
- short::extend(&mut self.words, rest);
+        short::extend(&mut self.words, rest);
     }
 }
 

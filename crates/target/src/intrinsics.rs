@@ -55,8 +55,7 @@ pub fn intrinsic_behaviour(name: &str) -> Option<Behaviour> {
     if let Some(rest) = name.strip_prefix("llvm.amdgcn.") {
         return match rest.split('.').next()? {
             "ballot" | "mfma" | "readfirstlane" | "readlane" | "wmma" => Some(Behaviour::Exchange),
-            family => AMDGCN_PURE.contains(&family)
-                .then_some(Behaviour::Pure),
+            family => AMDGCN_PURE.contains(&family).then_some(Behaviour::Pure),
         };
     }
     match name.strip_prefix("llvm.nvvm.")?.split('.').next()? {

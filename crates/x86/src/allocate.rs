@@ -74,8 +74,8 @@ fn constrain(code: &Code, inst: &Inst, operands: &mut SmallVec<[Operand; 16]>) {
         });
     }
     if inst.fixed_count > 0 {
- operands.extend_from_slice(code.fixed_operands(inst));
-}
+        operands.extend_from_slice(code.fixed_operands(inst));
+    }
 }
 
 /// Moves the instructions into the machine IR. Gives them, and whether all could name the upper

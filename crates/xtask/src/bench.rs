@@ -1,10 +1,13 @@
-//! `cargo xtask bench`: our compile time beside LLVM's, both warm and on one thread.
+//! `cargo xtask bench`: our compile time and memory beside LLVM's, on one thread.
 
+use crate::command::{self, Cost};
 use crate::compiler::{Compiler, Job, Product};
 use crate::llvm::Llvm;
-use crate::manifest::{self, geometric_mean};
+use crate::manifest::{self, Entry, geometric_mean};
 use crate::target::Target;
 use anyhow::{Context, Result, ensure};
+use object::{Object, ObjectSection};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -28,6 +31,12 @@ pub struct Arguments {
     /// Takes only the files that have this text in their name
     #[arg(long = "match", default_value = "")]
     pattern: String,
+    /// Times this `ferrocast` command, start-up included, and its memory; default: the warm library
+    #[arg(long)]
+    command: Option<PathBuf>,
+    /// Takes this `libnvvm.so` in LLVM's place, and compares the code that `ptxas` makes too
+    #[arg(long)]
+    nvvm: Option<PathBuf>,
     /// Fails if we are not this many times as fast as LLVM
     #[arg(long, default_value_t = 0.0)]
     at_least: f64,
@@ -44,6 +53,57 @@ fn fastest(compiler: &mut Compiler, job: &Job, product: Product) -> Result<f64> 
         (best, total) = (best.min(time), total + time);
     }
     Ok(best.as_secs_f64())
+}
+
+fn cost_as_command(path: &Path, job: &Job) -> Result<Cost> {
+    let folder = tempfile::tempdir()?;
+    let emit = if job.target() == Target::Nvptx {
+        "asm"
+    } else {
+        "obj"
+    };
+    let settings = [
+        ("target", &*job.triple),
+        ("cpu", &job.cpu),
+        ("features", &job.features),
+        ("emit", emit),
+        ("threads", "1"),
+    ];
+    let given = settings.iter().filter(|setting| !setting.1.is_empty());
+    let mut words =
+        Vec::from_iter(given.map(|(flag, value)| OsString::from(format!("--{flag}={value}"))));
+    for (at, text) in job.sources.iter().enumerate() {
+        let source = folder.path().join(format!("{at}.ll"));
+        std::fs::write(&source, text)?;
+        words.push(source.into());
+    }
+    words.extend(
+        job.libraries
+            .iter()
+            .flat_map(|library| ["--link".into(), library.into()]),
+    );
+    command::compile(path, &words)
+}
+
+/// The size of the code that `ptxas` makes.
+fn machine_bytes(ptx: &str, job: &Job) -> Result<f64> {
+    let folder = tempfile::tempdir()?;
+    let [source, output] = ["k.ptx", "k.cubin"].map(|name| folder.path().join(name));
+    std::fs::write(&source, ptx)?;
+    let status = Command::new("ptxas")
+        .args(["-arch", &job.cpu, "-o"])
+        .args([&output, &source])
+        .status();
+    ensure!(
+        status.context("cannot start ptxas")?.success(),
+        "ptxas refuses the code"
+    );
+    let cubin = std::fs::read(output)?;
+    let file = object::File::parse(&*cubin)?;
+    let code = file
+        .sections()
+        .filter(|section| section.name().is_ok_and(|name| name.starts_with(".text")));
+    Ok(code.map(|section| section.size() as f64).sum())
 }
 
 fn build_corpus(folder: &Path) -> Result<()> {
@@ -67,51 +127,68 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
     )?;
     entries.retain(|entry| entry.name.contains(&arguments.pattern));
     ensure!(!entries.is_empty(), "nothing was selected");
-    let mut compilers = [Compiler::Ferrocast, Compiler::Llvm(Llvm::new(None))];
-    let (mut speedups, mut reading_times, mut all_megabytes) = (Vec::new(), [0.0; 2], 0.0);
+    let theirs = || Llvm::new(None).or_nvvm(arguments.nvvm.clone());
+    let (ours, llvm) = (&mut Compiler::Ferrocast, &mut Compiler::Llvm(theirs()));
+    let (mut speedups, mut sizes, mut memory, mut reading) =
+        <(Vec<_>, Vec<_>, Vec<_>, Vec<_>)>::default();
     println!(
-        "{:48} {:>29}   {:>17}",
-        "", "IR to code at -O3, ms", "reading, MB/s"
+        "{:56} {:>9} {:>9} {:>9}",
+        "file", "ours, ms", "theirs", "speed-up"
     );
-    println!(
-        "{:48} {:>9} {:>9} {:>9}   {:>8} {:>8}",
-        "file", "ours", "LLVM", "speed-up", "ours", "LLVM"
-    );
-    for entry in &entries {
-        if let Err(error) = compilers[1].compile(&entry.job, Product::OptimizedCode) {
-            println!("{:48} not compared: {error:#}", entry.name);
-            continue;
-        }
-        let mut times = |product| {
-            let [ours, llvm] = compilers
-                .each_mut()
-                .map(|compiler| fastest(compiler, &entry.job, product));
-            ours.and_then(|ours| Ok([ours, llvm?]))
-                .with_context(|| entry.name.clone())
+    for Entry { name, job } in &entries {
+        let mut fresh = theirs();
+        let their_code = match fresh.compile(job, Product::OptimizedCode) {
+            Ok(compiled) => compiled.text,
+            Err(error) => {
+                println!("{name:56} not compared: {error:#}");
+                continue;
+            }
         };
-        let ([ours, llvm], reading) = (times(Product::OptimizedCode)?, times(Product::Nothing)?);
-        let megabytes = entry.job.sources.iter().map(String::len).sum::<usize>() as f64 / 1e6;
-        let [our_rate, llvm_rate] = reading.map(|seconds| megabytes / seconds);
-        let (name, speedup) = (&entry.name, llvm / ours);
+        let their_ms = 1e3 * fastest(llvm, job, Product::OptimizedCode)?;
+        let our_ms = match &arguments.command {
+            Some(path) => {
+                let cost = cost_as_command(path, job).context(name.clone())?;
+                memory.push([cost.megabytes, fresh.peak_megabytes()?]);
+                cost.cpu_ms
+            }
+            None => 1e3 * fastest(ours, job, Product::OptimizedCode).context(name.clone())?,
+        };
+        if arguments.nvvm.is_some() {
+            let our_code = ours.compile(job, Product::OptimizedCode)?.text;
+            sizes.push(machine_bytes(&our_code, job)? / machine_bytes(&their_code, job)?);
+        } else {
+            let megabytes = job.sources.iter().map(String::len).sum::<usize>() as f64 / 1e6;
+            let seconds = |compiler| fastest(compiler, job, Product::Nothing);
+            reading.push([megabytes, seconds(ours)?, seconds(llvm)?]);
+        }
         println!(
-            "{name:48} {:9.2} {:9.2} {speedup:8.1}x   {our_rate:8.0} {llvm_rate:8.0}",
-            ours * 1e3,
-            llvm * 1e3
+            "{name:56} {our_ms:9.2} {their_ms:9.2} {:8.1}x",
+            their_ms / our_ms
         );
-        speedups.push(speedup);
-        all_megabytes += megabytes;
-        reading_times = [reading_times[0] + reading[0], reading_times[1] + reading[1]];
+        speedups.push(their_ms / our_ms);
     }
-    ensure!(!speedups.is_empty(), "LLVM compiled nothing");
-    let [our_rate, llvm_rate] = reading_times.map(|seconds| all_megabytes / seconds);
-    let (mean, least) = (
-        geometric_mean(speedups.iter().copied()),
-        speedups.iter().copied().fold(f64::MAX, f64::min),
-    );
-    println!("reading text: {our_rate:.0} MB/s, and LLVM {llvm_rate:.0} MB/s");
-    println!(
-        "compiling {} files: {mean:.1}x as fast as LLVM (geometric mean), least {least:.1}x",
-        speedups.len()
-    );
+    ensure!(!speedups.is_empty(), "nothing could be compared");
+    if !reading.is_empty() {
+        let [size, ours, theirs] =
+            [0, 1, 2].map(|at| reading.iter().map(|file| file[at]).sum::<f64>());
+        println!(
+            "reading text: {:.0} MB/s, and theirs {:.0}",
+            size / ours,
+            size / theirs
+        );
+    }
+    if !memory.is_empty() {
+        let [ours, theirs] = [0, 1].map(|at| geometric_mean(memory.iter().map(|file| file[at])));
+        println!("peak memory: {ours:.1} MB, and theirs {theirs:.1}");
+    }
+    if !sizes.is_empty() {
+        println!(
+            "machine code: {:.2} of theirs",
+            geometric_mean(sizes.into_iter())
+        );
+    }
+    let least = speedups.iter().copied().fold(f64::MAX, f64::min);
+    let (count, mean) = (speedups.len(), geometric_mean(speedups.into_iter()));
+    println!("compiling {count} files: {mean:.1}x as fast (geometric mean), least {least:.1}x");
     Ok(mean >= arguments.at_least)
 }

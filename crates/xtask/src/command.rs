@@ -3,20 +3,13 @@
 use anyhow::{Context, Result, ensure};
 use std::ffi::OsString;
 use std::io::Read;
-use std::path::PathBuf;
-use std::process::{self, Stdio};
+use std::path::Path;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 /// A command is repeated until it has taken this long, within the two counts below.
 const ENOUGH: Duration = Duration::from_secs(1);
 const RUNS: std::ops::Range<u32> = 2..15;
-
-#[derive(clap::Args)]
-pub struct Command {
-    /// The command to measure, which `cargo build --release` makes
-    #[arg(long = "command", default_value = "target/release/ferrocast")]
-    pub path: PathBuf,
-}
 
 /// The least of each over several runs.
 #[derive(Clone, Copy)]
@@ -32,7 +25,7 @@ pub struct Cost {
 fn run_once(words: &[OsString]) -> Result<Cost> {
     let start = Instant::now();
     // The shell forks, so that the program's peak size does not count this process's.
-    let mut child = process::Command::new("sh")
+    let mut child = Command::new("sh")
         .args(["-c", r#"ulimit -s 1024 && "$@" && :"#, "sh"])
         .args(words)
         .stderr(Stdio::piped())
@@ -62,21 +55,19 @@ fn least_cost(words: &[OsString]) -> Result<Cost> {
     Ok(least)
 }
 
-impl Command {
-    /// What `ferrocast compile` costs with these arguments. Its times are less those of `true`.
-    pub fn compile(&self, arguments: &[OsString]) -> Result<Cost> {
-        let path = (self.path.canonicalize()).with_context(|| self.path.display().to_string())?;
-        let folder = tempfile::tempdir()?;
-        let output = folder.path().join("output");
-        let start = [path.into(), "compile".into(), "-o".into(), output.into()];
-        let (idle, cost) = (
-            least_cost(&["/bin/true".into()])?,
-            least_cost(&[&start, arguments].concat())?,
-        );
-        Ok(Cost {
-            cpu_ms: cost.cpu_ms - idle.cpu_ms,
-            wall_ms: cost.wall_ms - idle.wall_ms,
-            ..cost
-        })
-    }
+/// What `ferrocast compile` costs with these arguments. Its times are less those of `true`.
+pub fn compile(path: &Path, arguments: &[OsString]) -> Result<Cost> {
+    let path = (path.canonicalize()).with_context(|| path.display().to_string())?;
+    let folder = tempfile::tempdir()?;
+    let output = folder.path().join("output");
+    let start = [path.into(), "compile".into(), "-o".into(), output.into()];
+    let (idle, cost) = (
+        least_cost(&["/bin/true".into()])?,
+        least_cost(&[&start, arguments].concat())?,
+    );
+    Ok(Cost {
+        cpu_ms: cost.cpu_ms - idle.cpu_ms,
+        wall_ms: cost.wall_ms - idle.wall_ms,
+        ..cost
+    })
 }

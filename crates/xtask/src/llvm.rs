@@ -1,14 +1,25 @@
 //! LLVM, kept warm in a process of its own: it aborts on input that it cannot compile, and the
 //! width of shared pointers is a setting of the whole process.
 
+/// Calls a function of the library by name. Each argument is followed by its C type.
+macro_rules! call {
+    ($this:expr, $name:ident($($argument:expr => $ty:ty),*) $(-> $result:ty)?) => {{
+        let function: libloading::Symbol<extern "C" fn($($ty),*) $(-> $result)?> =
+            // SAFETY: each use spells its header's types.
+            unsafe { $this.0.get(concat!(stringify!($name), "\0").as_bytes()) }?;
+        function($($argument),*)
+    }};
+}
+
 mod library;
+mod nvvm;
 
 use crate::compiler::{Compiled, Job, Product};
 use crate::target::Target;
 use anyhow::{Context, Result, anyhow, bail};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{BufRead, BufReader, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 type Reply = Result<Compiled, String>;
@@ -18,6 +29,8 @@ pub struct Llvm {
     servers: [Option<Server>; 2],
     /// Where answers are kept, so that a later run needs no LLVM.
     archive: Option<PathBuf>,
+    /// A libNVVM to ask in its place.
+    nvvm: Option<PathBuf>,
 }
 
 struct Server {
@@ -30,7 +43,26 @@ impl Llvm {
         Self {
             servers: [None, None],
             archive,
+            nvvm: None,
         }
+    }
+
+    pub fn or_nvvm(self, nvvm: Option<PathBuf>) -> Self {
+        Self { nvvm, ..self }
+    }
+
+    /// The most memory that one of its processes has held.
+    pub fn peak_megabytes(&self) -> Result<f64> {
+        let mut most = 0f64;
+        for server in self.servers.iter().flatten() {
+            let status = std::fs::read_to_string(format!("/proc/{}/status", server.process.id()))?;
+            let peak = status
+                .split_whitespace()
+                .skip_while(|&word| word != "VmHWM:")
+                .nth(1);
+            most = most.max(peak.context("no peak size is reported")?.parse()?);
+        }
+        Ok(most * 1024.0 / 1e6)
     }
 
     pub fn compile(&mut self, job: &Job, product: Product) -> Result<Compiled> {
@@ -68,7 +100,7 @@ impl Llvm {
         let slot = &mut self.servers[usize::from(short_pointers)];
         let mut server = slot
             .take()
-            .map_or_else(|| Server::start(short_pointers), Ok)?;
+            .map_or_else(|| Server::start(short_pointers, self.nvvm.as_deref()), Ok)?;
         let requests = server.process.stdin.as_mut().expect("it is piped");
         let mut reply = String::new();
         let sent = writeln!(requests, "{}", serde_json::to_string(&(job, product))?);
@@ -81,10 +113,11 @@ impl Llvm {
 }
 
 impl Server {
-    fn start(short_pointers: bool) -> Result<Self> {
+    fn start(short_pointers: bool, nvvm: Option<&Path>) -> Result<Self> {
         let mut process = Command::new(std::env::current_exe()?)
             .arg("llvm-server")
             .args(short_pointers.then_some("--short-pointers"))
+            .args(nvvm)
             .env(library::VARIABLE, library::path()?)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -103,13 +136,20 @@ impl Drop for Server {
 }
 
 /// Answers each line of standard input with one of standard output.
-pub fn serve(short_pointers: bool) -> Result<()> {
-    let library = library::Library::load(short_pointers)?;
+pub fn serve(short_pointers: bool, nvvm: Option<&Path>) -> Result<()> {
+    match nvvm.map(nvvm::Nvvm::load).transpose()? {
+        Some(nvvm) => answer(|job, _| nvvm.compile(job)),
+        None => {
+            let library = library::Library::load(short_pointers)?;
+            answer(|job, product| library.compile(job, product))
+        }
+    }
+}
+
+fn answer(compile: impl Fn(&Job, Product) -> Result<Compiled>) -> Result<()> {
     for line in std::io::stdin().lines() {
         let (job, product) = serde_json::from_str(&line?)?;
-        let reply: Reply = library
-            .compile(&job, product)
-            .map_err(|error| format!("{error:#}"));
+        let reply: Reply = compile(&job, product).map_err(|error| format!("{error:#}"));
         println!("{}", serde_json::to_string(&reply)?);
     }
     Ok(())

@@ -6,6 +6,7 @@
 mod assemble;
 mod bench;
 mod case;
+mod chart;
 mod clang;
 mod command;
 mod compare;
@@ -34,6 +35,7 @@ mod validate;
 
 use clap::Parser;
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 #[derive(Parser)]
@@ -45,6 +47,8 @@ enum Command {
     Bench(bench::Arguments),
     /// Measures the command on large inputs: how its time and memory grow, and what threads gain
     Scale(scale::Arguments),
+    /// Draws the figures of `docs/performance.md`
+    Chart,
     /// Has the target's own tools read our code for the examples and the operation matrix
     Assemble(assemble::Arguments),
     /// Runs C programs on our x86-64 code and on clang's, and compares what they print
@@ -71,6 +75,7 @@ enum Command {
     LlvmServer {
         #[arg(long)]
         short_pointers: bool,
+        nvvm: Option<PathBuf>,
     },
 }
 
@@ -79,6 +84,7 @@ fn main() -> ExitCode {
         Command::Differential(arguments) => differential::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Scale(arguments) => scale::run(&arguments),
+        Command::Chart => chart::run().map(|()| true),
         Command::Assemble(arguments) => assemble::run(&arguments),
         Command::Programs(arguments) => programs::run(&arguments),
         Command::Race(arguments) => race::run(&arguments),
@@ -90,7 +96,10 @@ fn main() -> ExitCode {
             return ferrocast::cli::main([vec!["ferrocast".into()], arguments].concat()).into();
         }
         Command::OpenclServer => machine::opencl::serve().map(|()| true),
-        Command::LlvmServer { short_pointers } => llvm::serve(short_pointers).map(|()| true),
+        Command::LlvmServer {
+            short_pointers,
+            nvvm,
+        } => llvm::serve(short_pointers, nvvm.as_deref()).map(|()| true),
     };
     match passed {
         Ok(true) => ExitCode::SUCCESS,

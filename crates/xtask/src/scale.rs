@@ -2,19 +2,21 @@
 
 mod shapes;
 
-use crate::command::{Command, Cost};
+use crate::command::{self, Cost};
 use crate::target::Target;
 use anyhow::Result;
 use clap::ValueEnum;
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 /// The size of the module that threads are timed on.
 const THREADED_SIZE: usize = 200_000;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    #[command(flatten)]
-    command: Command,
+    /// The command to measure, which `cargo build --release` makes
+    #[arg(long, default_value = "target/release/ferrocast")]
+    command: PathBuf,
     /// Default: all
     #[arg(long, value_enum)]
     target: Option<Target>,
@@ -29,7 +31,7 @@ pub struct Arguments {
     at_most: f64,
 }
 
-fn measure(command: &Command, ir: &str, target: Target, threads: u32) -> Result<Cost> {
+fn measure(command: &Path, ir: &str, target: Target, threads: u32) -> Result<Cost> {
     let folder = tempfile::tempdir()?;
     let source = folder.path().join("shape.ll");
     std::fs::write(&source, ir)?;
@@ -41,7 +43,7 @@ fn measure(command: &Command, ir: &str, target: Target, threads: u32) -> Result<
     };
     let mut words = vec![source.into(), format!("--threads={threads}").into()];
     words.extend(flags.split(' ').map(OsString::from));
-    command.compile(&words)
+    command::compile(command, &words)
 }
 
 pub fn run(arguments: &Arguments) -> Result<bool> {

@@ -8,7 +8,7 @@ use crate::build::{Term, Word, Words, ZERO};
 use crate::flow::Level;
 use crate::symbols::is_in_device_memory;
 use ferrocast_analysis::{Address, Facts, binary_facts, intrinsic_facts, resize_facts};
-use ferrocast_ir::{short, Const, ConstKind, GlobalId, Inst, MetaKind, Op, Type, TypeKind, Value};
+use ferrocast_ir::{Const, ConstKind, GlobalId, Inst, MetaKind, Op, Type, TypeKind, Value, short};
 use ferrocast_target::amdgpu::LOCAL;
 use smallvec::smallvec;
 

@@ -109,7 +109,13 @@ impl Program<'_, '_> {
 
     /// Passes the first iterations of a plain counter quickly: those after which the comparison
     /// `condition` is still `stays`, but no more than `most`. Gives how many.
-    fn skip_ahead(&mut self, carried: &[(usize, usize)], condition: usize, stays: bool, most: usize) -> Option<usize> {
+    fn skip_ahead(
+        &mut self,
+        carried: &[(usize, usize)],
+        condition: usize,
+        stays: bool,
+        most: usize,
+    ) -> Option<usize> {
         let (&[(phi, next)], steps) = (carried, &self.steps) else {
             return None;
         };
@@ -120,8 +126,10 @@ impl Program<'_, '_> {
         (sum[0] == phi && [phi, next].contains(&test[0])).then_some(())?;
         let (stride, bound, bits) = (constant(sum[1])?, constant(test[1])?, steps[phi].bits);
         let (start, lead) = (steps[phi].number, usize::from(test[0] == next));
-        let after = |count: usize| start.wrapping_add(stride.wrapping_mul(count as u128)) & low_mask(bits);
-        let goes_on = |&count: &usize| integer::compare(predicate, after(count + lead), bound, bits) == stays;
+        let after =
+            |count: usize| start.wrapping_add(stride.wrapping_mul(count as u128)) & low_mask(bits);
+        let goes_on =
+            |&count: &usize| integer::compare(predicate, after(count + lead), bound, bits) == stays;
         let passed = (0..most).take_while(goes_on).count();
         self.steps[phi].number = after(passed);
         Some(passed)

@@ -302,9 +302,7 @@ impl Writer<'_> {
     #[inline]
     pub(super) fn print(&mut self, operand: Operand) {
         match operand {
-            Operand::Register(Register(class, number)) => {
-                self.out.numbered(class.prefix(), number)
-            }
+            Operand::Register(Register(class, number)) => self.out.numbered(class.prefix(), number),
             _ => self.print_other(operand),
         }
     }

@@ -381,7 +381,12 @@ impl<'a> Reader<'a> {
             }
             // What usually stands here is a type, which this spares the search.
             [] | [b'i', b'0'..=b'9', ..] | b"void" | b"float" | b"ptr" | b"noundef" => 0,
-            b"spir_func" => return self.cursor.expect_word("spir_func").map(|()| Convention::SPIR_FUNCTION),
+            b"spir_func" => {
+                return self
+                    .cursor
+                    .expect_word("spir_func")
+                    .map(|()| Convention::SPIR_FUNCTION);
+            }
             _ => self
                 .cursor
                 .eat_known(|word| CALLING_CONVENTIONS.number(word))

@@ -3,7 +3,7 @@
 use super::emit::{BITS, WORD, vector};
 use super::{Outcome, Regs, Selector};
 use crate::shape::{Kind, Shape};
-use ferrocast_ir::{short, FloatFormat, Op as Ir, Type, TypeKind, Value};
+use ferrocast_ir::{FloatFormat, Op as Ir, Type, TypeKind, Value, short};
 use ferrocast_lower::MOST_PARTS;
 use ferrocast_mir::{Class, Label, Reg};
 use smallvec::SmallVec;

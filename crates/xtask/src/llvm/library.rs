@@ -20,18 +20,8 @@ const AGGRESSIVE_CODE: c_int = 3;
 const ASSEMBLY_FILE: c_int = 0;
 const OBJECT_FILE: c_int = 1;
 
-type Handle = *mut c_void;
-type Text = *const c_char;
-
-/// Calls a function of the library by name. Each argument is followed by its C type.
-macro_rules! call {
-    ($this:expr, $name:ident($($argument:expr => $ty:ty),*) $(-> $result:ty)?) => {{
-        let function: libloading::Symbol<extern "C" fn($($ty),*) $(-> $result)?> =
-            // SAFETY: the version is checked on loading, and each use spells its header's types.
-            unsafe { $this.0.get(concat!(stringify!($name), "\0").as_bytes()) }?;
-        function($($argument),*)
-    }};
-}
+pub type Handle = *mut c_void;
+pub type Text = *const c_char;
 
 pub fn path() -> Result<PathBuf> {
     if let Some(path) = std::env::var_os(VARIABLE) {
@@ -103,6 +93,11 @@ impl Library {
         call!(this, LLVMInitializeSPIRVTarget());
         call!(this, LLVMInitializeSPIRVTargetMC());
         call!(this, LLVMInitializeSPIRVAsmPrinter());
+        call!(this, LLVMInitializeX86TargetInfo());
+        call!(this, LLVMInitializeX86Target());
+        call!(this, LLVMInitializeX86TargetMC());
+        call!(this, LLVMInitializeX86AsmPrinter());
+        call!(this, LLVMInitializeX86AsmParser());
         if short_pointers {
             let words = [c"llvm".as_ptr(), c"-nvptx-short-ptr".as_ptr()];
             call!(this, LLVMParseCommandLineOptions(2 => c_int, words.as_ptr() => *const Text, null() => Text));
@@ -149,8 +144,11 @@ impl Library {
         let [triple, cpu, features] =
             [&job.triple, &job.cpu, &job.features].map(|text| CString::new(&**text));
         let (triple, cpu, features) = (triple?, cpu?, features?);
-        let name = CString::new(job.triple.split('-').next().unwrap_or_default())?;
-        let target = call!(self, LLVMGetTargetFromName(name.as_ptr() => Text) -> Handle);
+        let (mut target, mut message) = (null_mut(), null());
+        let failed = call!(self, LLVMGetTargetFromTriple(
+            triple.as_ptr() => Text, &mut target => *mut Handle, &mut message => *mut Text
+        ) -> c_int);
+        ensure!(failed == 0, "{}", text_of(message));
         let level = if product == Product::PlainCode {
             0
         } else {

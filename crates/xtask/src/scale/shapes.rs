@@ -155,7 +155,7 @@ pub fn kernels(out: &mut Writer, size: usize) {
     }
 }
 
-/// Small functions that stay, each calling the one before it.
+/// Small functions that stay, each calling one from half as far along.
 fn calls(out: &mut Writer, size: usize) {
     let convention = if out.target == Target::Spirv {
         "spir_func"
@@ -164,12 +164,9 @@ fn calls(out: &mut Writer, size: usize) {
     };
     let count = size / 8;
     for name in 0..count {
-        put!(
-            out,
-            "define internal {convention} i32 @f{name}(i32 %x0) noinline {{"
-        );
+        put!(out, "define {convention} i32 @f{name}(i32 %x0) noinline {{");
         (0..2).for_each(|step| out.mix(step, ""));
-        match name.checked_sub(1) {
+        match name.checked_sub(1).map(|before| before / 2) {
             Some(callee) => put!(out, "  %r = call {convention} i32 @f{callee}(i32 %x2)"),
             None => put!(out, "  %r = add i32 %x2, 1"),
         }

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
+from arrays import integers, normal
 from numba import cuda
 from numba.cuda import codegen, dispatcher
 from numba.cuda.typing.typeof import typeof
@@ -49,14 +50,6 @@ CASES = []
 def case(function):
     CASES.append(function)
     return function
-
-
-def normal(*shape, dtype=np.float32):
-    return np.random.default_rng(sum(shape)).standard_normal(shape).astype(dtype)
-
-
-def integers(limit, *shape, dtype=np.int32):
-    return np.random.default_rng(limit).integers(0, limit, shape).astype(dtype)
 
 
 @case

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from arrays import integers, normal
 import triton
 import triton.language as tl
 from triton.backends.compiler import GPUTarget
@@ -45,14 +46,6 @@ CASES = []
 def case(function):
     CASES.append(function)
     return function
-
-
-def normal(*shape, dtype=np.float32):
-    return np.random.default_rng(sum(shape)).standard_normal(shape).astype(dtype)
-
-
-def integers(limit, *shape, dtype=np.int32):
-    return np.random.default_rng(limit).integers(0, limit, shape).astype(dtype)
 
 
 def softmax_of(x):

@@ -64,7 +64,7 @@ pub fn allocate(
     if agprs >= 32 && crate::tidy::vector_pressure(function) > chip.vgprs.into() {
         accumulators::use_accumulators(function);
     }
-    let before = if is_checked {
+    let before = if is_checked || ferrocast_mir::is_checked_anyway(function) {
         function.operands.clone()
     } else {
         Vec::new()

@@ -1,7 +1,7 @@
 //! Lays out a kernel's arguments and describes them for the runtime.
 
 use crate::builtins::Input;
-use crate::settings::{Settings, attached, numbers, stated, stated_numbers};
+use crate::settings::{Settings, attached, numbers, stated_numbers};
 use crate::unit::Unit;
 use ferrocast_hsaco::{Argument, Kernel, System};
 use ferrocast_ir::{AttributeKind, Body, GlobalId, Module, Slot, Type, TypeKind, Value};
@@ -130,7 +130,8 @@ pub fn describe(
             .into_inner()
             .unwrap_or_default()
             .map(|most| if most == u32::MAX { 0 } else { most }),
-        uniform_workgroup_size: stated(module, id, "uniform-work-group-size") == Some("true"),
+        uniform_workgroup_size: module.string_attribute(id, "uniform-work-group-size")
+            == Some("true"),
         vector_type_hint: type_hint(module, id),
         opencl_version: version.and_then(|nodes| numbers(module, nodes)),
         ..Kernel::default()

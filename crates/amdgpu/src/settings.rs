@@ -4,7 +4,7 @@ use crate::Result;
 use crate::unit::Unit;
 use ferrocast_gcn::Chip;
 use ferrocast_hsaco::{FloatMode, Inputs, Stage};
-use ferrocast_ir::{Convention, Diagnostic, GlobalId, Meta, Module, Slot};
+use ferrocast_ir::{Convention, Diagnostic, GlobalId, Meta, Module};
 use smallvec::SmallVec;
 
 const LARGEST_GROUP: u32 = 1024;
@@ -26,17 +26,9 @@ pub struct Settings {
     pub mode: FloatMode,
 }
 
-pub fn stated<'m>(module: &'m Module, id: GlobalId, key: &str) -> Option<&'m str> {
-    let value = module.attributes.string(
-        module[id].attributes,
-        Slot::Function,
-        module.symbols.find(key)?,
-    )?;
-    str::from_utf8(&module.symbols[value]).ok()
-}
-
 pub fn stated_numbers(module: &Module, id: GlobalId, key: &str) -> SmallVec<[u32; 3]> {
-    let parts = stated(module, id, key)
+    let parts = module
+        .string_attribute(id, key)
         .into_iter()
         .flat_map(|text| text.split(','));
     parts.map_while(|part| part.trim().parse().ok()).collect()
@@ -129,15 +121,23 @@ impl Settings {
             .first()
             .copied();
         let waves = waves.filter(|_| kind != Kind::Callable && !unit.survey[id].makes_calls());
-        let wide = stated(module, id, "denormal-fp-math").map_or(3, denormals);
-        let flag = |key, default| stated(module, id, key).map_or(default, |text| text == "true");
+        let wide = module
+            .string_attribute(id, "denormal-fp-math")
+            .map_or(3, denormals);
+        let flag = |key, default| {
+            module
+                .string_attribute(id, key)
+                .map_or(default, |text| text == "true")
+        };
         Ok(Self {
             kind,
             group_size,
             required_size: numbers(module, attached(module, id, "reqd_work_group_size")),
             vgprs: vgprs_for(&unit.chip, group_size, waves.unwrap_or(1)),
             mode: FloatMode {
-                denormals_32: stated(module, id, "denormal-fp-math-f32").map_or(wide, denormals),
+                denormals_32: module
+                    .string_attribute(id, "denormal-fp-math-f32")
+                    .map_or(wide, denormals),
                 denormals_16_64: wide,
                 ieee: flag("amdgpu-ieee", !matches!(kind, Kind::Shader(_))),
                 dx10_clamp: flag("amdgpu-dx10-clamp", true),

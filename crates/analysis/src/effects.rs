@@ -123,13 +123,7 @@ impl Knowledge {
     }
 
     fn find_costs(&self, module: &Module, id: GlobalId) -> VectorCosts {
-        let stated = |key: &str| {
-            let key = module.symbols.find(key).filter(|_| !self.arch.is_gpu())?;
-            let value = module
-                .attributes
-                .string(module[id].attributes, Slot::Function, key)?;
-            str::from_utf8(&module.symbols[value]).ok()
-        };
+        let stated = |key| module.string_attribute(id, key);
         VectorCosts::new(
             self.arch,
             stated("target-cpu").unwrap_or(&self.cpu),
@@ -202,14 +196,7 @@ impl Knowledge {
     ) -> Option<(i64, i64)> {
         let (least, greatest) = self.callee(module, id).range?;
         let stated = |key: &str| {
-            let value = module.attributes.string(
-                module[caller].attributes,
-                Slot::Function,
-                module.symbols.find(key)?,
-            )?;
-            str::from_utf8(&module.symbols[value])
-                .ok()
-                .filter(|_| module[caller].is_kernel())
+            (module.string_attribute(caller, key)).filter(|_| module[caller].is_kernel())
         };
         let bounded = launch_range(str::from_utf8(module.name_of(id)).ok()?, stated);
         Some(bounded.map_or((least, greatest), |(low, high)| {

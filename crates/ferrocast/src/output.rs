@@ -1,7 +1,7 @@
 //! Chooses the back end, and writes a module in the form that was asked for.
 
 use crate::{Emit, Options};
-use ferrocast_ir::{Diagnostic, Module, Origin, Slot};
+use ferrocast_ir::{Diagnostic, Module, Origin};
 use ferrocast_ptx::Chip;
 use ferrocast_target::{Arch, Form, Usage};
 
@@ -9,16 +9,8 @@ pub const TARGETS: &[&str] = &["nvptx64", "nvptx", "amdgcn", "spirv64", "spirv32
 
 /// The first value that a function of the module has for a string attribute.
 fn stated(module: &Module, key: &str) -> Option<String> {
-    let key = module.symbols.find(key)?;
-    let mut defined = module
-        .globals()
-        .filter(|(_, global)| global.body().is_some());
-    let value = defined.find_map(|(_, global)| {
-        module
-            .attributes
-            .string(global.attributes, Slot::Function, key)
-    })?;
-    Some(module.symbols.text(value).into())
+    let mut defined = module.defined_functions().into_iter();
+    defined.find_map(|id| Some(module.string_attribute(id, key)?.to_owned()))
 }
 
 /// `None` if the module is not for an NVIDIA chip.
@@ -83,7 +75,7 @@ fn generate(
                 module,
                 chip,
                 form,
-                options.checks_registers || cfg!(debug_assertions),
+                options.checks_registers,
                 options.threads(),
                 usages,
             )
@@ -92,7 +84,7 @@ fn generate(
             let settings = ferrocast_x86::Settings {
                 cpu: options.cpu.as_deref(),
                 features: options.features.as_deref(),
-                verifies: options.checks_registers || cfg!(debug_assertions),
+                verifies: options.checks_registers,
                 threads: options.threads(),
             };
             ferrocast_x86::generate(module, &settings, form, usages)

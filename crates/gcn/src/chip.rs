@@ -219,12 +219,6 @@ impl Chip {
         }
     }
 
-    /// The waves that fit one SIMD when each has this many vector registers, AGPRs included.
-    pub fn waves_with_vgprs(&self, vgprs: u32) -> u32 {
-        let allocated = vgprs.max(1).next_multiple_of(self.vgpr_granule.into());
-        (u32::from(self.vgprs_per_simd) / allocated).min(self.waves_per_simd.into())
-    }
-
     /// The name and settings, as in `gfx942:sramecc+:xnack-`.
     pub fn target_id(&self) -> String {
         let mut id = self.name.to_string();

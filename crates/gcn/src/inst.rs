@@ -109,11 +109,6 @@ impl Inst {
         self
     }
 
-    pub fn with_extra(mut self, extra: Extra) -> Inst {
-        self.modifiers.extra = extra;
-        self
-    }
-
     #[inline]
     pub fn has(&self, flags: Flags) -> bool {
         self.modifiers.flags.has(flags)

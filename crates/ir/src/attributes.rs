@@ -108,10 +108,6 @@ impl Default for Attributes {
 
 /// Queries.
 impl Attributes {
-    pub fn set_count(&self) -> usize {
-        self.sets.count()
-    }
-
     pub fn list_count(&self) -> usize {
         self.lists.count()
     }

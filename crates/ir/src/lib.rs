@@ -27,6 +27,7 @@ mod pool;
 mod rewriter;
 pub mod short;
 mod signature;
+mod spelling;
 mod substitution;
 mod translate;
 mod types;

@@ -2,8 +2,8 @@
 
 use crate::{
     Attributes, Body, CallSite, Comdat, Const, ConstKind, Constants, DataLayout, Function, Global,
-    GlobalId, GlobalKind, IndexLists, Inst, Intrinsic, Metadata, Op, Pool, Symbol, Symbols, Type,
-    TypeKind, Types, Value, ValueKind,
+    GlobalId, GlobalKind, IndexLists, Inst, Intrinsic, Metadata, Op, Pool, Slot, Symbol, Symbols,
+    Type, TypeKind, Types, Value, ValueKind,
 };
 use rustc_hash::FxHashMap;
 use std::fmt::Write;
@@ -158,6 +158,13 @@ impl Module {
     #[inline]
     pub fn name_of(&self, id: GlobalId) -> &[u8] {
         &self.symbols[self[id].name]
+    }
+
+    /// The value of a function's string attribute, if it has that and it is UTF-8.
+    pub fn string_attribute(&self, id: GlobalId, key: &str) -> Option<&str> {
+        let key = self.symbols.find(key)?;
+        let value = (self.attributes).string(self[id].attributes, Slot::Function, key)?;
+        str::from_utf8(&self.symbols[value]).ok()
     }
 
     pub fn address_of(&mut self, id: GlobalId) -> Const {

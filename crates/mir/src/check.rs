@@ -207,6 +207,11 @@ impl Checker<'_> {
     }
 }
 
+/// Debug builds check unasked, but not a large function: the cost is its blocks times its registers.
+pub fn is_checked_anyway(function: &Function) -> bool {
+    cfg!(debug_assertions) && function.blocks.len() * function.classes.len() < 1 << 20
+}
+
 /// `before` is the function's operands as they were before any bank was allocated.
 pub fn check(before: &[Operand], function: &Function, bank: &Bank) -> Result<(), String> {
     let checker = Checker {

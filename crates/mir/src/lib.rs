@@ -21,7 +21,7 @@ mod units;
 mod webs;
 
 pub use assign::{Refusal, allocate};
-pub use check::check;
+pub use check::{check, is_checked_anyway};
 pub use function::*;
 pub use print::{Names, print};
 pub use units::*;

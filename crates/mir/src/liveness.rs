@@ -8,7 +8,7 @@ use ferrocast_ir::Groups;
 
 pub const STEP: u32 = 3;
 /// It is the product of blocks and registers, which only a limit keeps from being quadratic.
-pub const MOST_LIVE: usize = 1 << 25;
+pub const MOST_LIVE: usize = 1 << 26;
 
 /// A half-open range of positions.
 pub type Segment = (u32, u32);

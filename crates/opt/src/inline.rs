@@ -129,12 +129,7 @@ fn shares_denormal_modes(module: &Module, callee: GlobalId, caller: GlobalId) ->
     }
     let modes = |id: GlobalId| {
         let stated = |key| {
-            let text = module.attributes.string(
-                module[id].attributes,
-                Slot::Function,
-                module.symbols.find(key)?,
-            )?;
-            let text = str::from_utf8(&module.symbols[text]).ok()?;
+            let text = module.string_attribute(id, key)?;
             Some(<[&str; 2]>::from(
                 text.split_once(',').unwrap_or((text, text)),
             ))
@@ -271,16 +266,7 @@ impl Inliner {
         if has(AttributeKind::AlwaysInline) || self.only_forced {
             return has(AttributeKind::AlwaysInline).then_some(id);
         }
-        let agree = |key: &str| {
-            module.symbols.find(key).is_none_or(|key| {
-                let [callee, caller] = [id, f.id].map(|id| {
-                    module
-                        .attributes
-                        .string(module[id].attributes, Slot::Function, key)
-                });
-                callee == caller
-            })
-        };
+        let agree = |key| module.string_attribute(id, key) == module.string_attribute(f.id, key);
         let is_gpu = f.knowledge.arch.is_gpu();
         let sees_stack = || {
             module

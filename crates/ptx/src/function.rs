@@ -23,7 +23,7 @@ use crate::select::Form;
 use crate::signature::{write_heading, write_launch_bounds};
 use crate::text::Text;
 use crate::unit::Unit;
-use ferrocast_ir::{Block, Body, Diagnostic, GlobalId, Inst, Meta, Module, Op, Slot, Type, Value};
+use ferrocast_ir::{Block, Body, Diagnostic, GlobalId, Inst, Meta, Module, Op, Type, Value};
 use ferrocast_target::Usage;
 pub use float::float_suffix;
 pub use memory::space_suffix;
@@ -79,20 +79,8 @@ struct Writer<'a> {
 }
 
 fn flushes_subnormals(module: &Module, id: GlobalId, keys: &[&str]) -> bool {
-    let mode = |key: &&str| {
-        module.attributes.string(
-            module[id].attributes,
-            Slot::Function,
-            module.symbols.find(key)?,
-        )
-    };
-    let is_flushing = |part: &[u8]| part == b"preserve-sign";
-    let mode = keys.iter().find_map(mode);
-    mode.is_some_and(|mode| {
-        module.symbols[mode]
-            .split(|&byte| byte == b',')
-            .all(is_flushing)
-    })
+    let mode = keys.iter().find_map(|key| module.string_attribute(id, key));
+    mode.is_some_and(|mode| mode.split(',').all(|part| part == "preserve-sign"))
 }
 
 pub fn write(

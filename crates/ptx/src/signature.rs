@@ -218,12 +218,7 @@ pub fn write_launch_bounds(
     chip: &mut Chip,
     out: &mut Text,
 ) -> Result<(), String> {
-    let value_of = |key: &str| {
-        let key = module.symbols.find(key)?;
-        module
-            .attributes
-            .string(module[kernel].attributes, Slot::Function, key)
-    };
+    let value_of = |key| module.string_attribute(kernel, key);
     for (key, directive, sm, ptx, most) in BOUNDS {
         // PTX refuses a limit beside an exact size, and older chips have no clusters to bound.
         let is_needless =
@@ -232,8 +227,7 @@ pub fn write_launch_bounds(
             continue;
         };
         chip.require(key, sm, ptx)?;
-        let text = module.symbols.text(value);
-        let numbers: Option<Vec<u32>> = text
+        let numbers: Option<Vec<u32>> = value
             .split(',')
             .map(|part| part.trim().parse().ok())
             .collect();

@@ -9,7 +9,6 @@ pub mod nvptx {
     pub const SHARED: u32 = 3;
     pub const CONSTANT: u32 = 4;
     pub const LOCAL: u32 = 5;
-    pub const TENSOR: u32 = 6;
     pub const CLUSTER: u32 = 7;
     pub const PARAMETER: u32 = 101;
 }
@@ -23,8 +22,6 @@ pub mod amdgpu {
     pub const PRIVATE: u32 = 5;
     /// Constant memory with 32-bit addresses.
     pub const CONSTANT_32: u32 = 6;
-    /// Buffer descriptors.
-    pub const RESOURCE: u32 = 8;
 }
 
 /// The address spaces of SPIR-V for OpenCL.

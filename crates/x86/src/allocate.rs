@@ -111,6 +111,7 @@ pub fn lower(code: &mut Code) -> (Vec<Inst>, bool) {
 /// `checks` has the independent checker follow each bank.
 pub fn run(code: &mut Code, checks: bool) -> Result<Allocated, String> {
     let (insts, reaches_all) = lower(code);
+    let checks = checks || mir::is_checked_anyway(&code.function);
     let before = checks.then(|| code.function.operands.clone());
     let vectors = code.function.classes.iter().filter(|c| c.bank == VECTOR);
     let widest = vectors.map(|class| class.bytes).max().unwrap_or(16);

@@ -25,7 +25,7 @@ mod unit;
 
 use ferrocast_analysis::Knowledge;
 use ferrocast_ir::parallel::{Batch, Threads};
-use ferrocast_ir::{AttributeKind, Diagnostic, GlobalId, Linkage, Module, Origin, Slot};
+use ferrocast_ir::{AttributeKind, Diagnostic, GlobalId, Linkage, Module, Origin};
 use ferrocast_target::x86::Features;
 use ferrocast_target::{Form, Usage};
 use form::Op;
@@ -44,12 +44,6 @@ pub struct Settings<'a> {
     pub threads: Threads,
 }
 
-fn attribute<'m>(module: &'m Module, id: GlobalId, key: &str) -> Option<&'m str> {
-    let key = module.symbols.find(key)?;
-    let value = (module.attributes).string(module[id].attributes, Slot::Function, key)?;
-    str::from_utf8(&module.symbols[value]).ok()
-}
-
 fn features_of_cpu(cpu: &str) -> Result<Features, String> {
     Features::of_cpu(cpu).ok_or_else(|| {
         format!("unknown x86-64 processor `{cpu}`; try x86-64, x86-64-v2, x86-64-v3 or x86-64-v4")
@@ -59,11 +53,16 @@ fn features_of_cpu(cpu: &str) -> Result<Features, String> {
 impl Settings<'_> {
     /// A function's own features stay under another processor, since its code may need them.
     fn features_of(&self, module: &Module, id: GlobalId) -> Result<Features, String> {
-        let cpu = self.cpu.or_else(|| attribute(module, id, "target-cpu"));
-        let own = attribute(module, id, "target-features").unwrap_or_default();
+        let cpu = self
+            .cpu
+            .or_else(|| module.string_attribute(id, "target-cpu"));
+        let own = module
+            .string_attribute(id, "target-features")
+            .unwrap_or_default();
         let features = features_of_cpu(cpu.unwrap_or_default())?.adjusted(own);
         let features = features.adjusted(self.features.unwrap_or_default());
-        if !features.has(Features::SSE2) || attribute(module, id, "use-soft-float") == Some("true")
+        if !features.has(Features::SSE2)
+            || module.string_attribute(id, "use-soft-float") == Some("true")
         {
             return Err("x86-64 code without SSE2 is not supported".to_owned());
         }

@@ -224,7 +224,7 @@ pub fn run(
     code.demands.forbids_red_zone = module
         .attributes
         .has_function(attributes, AttributeKind::NoRedZone);
-    code.demands.wants_frame_pointer = match crate::attribute(module, id, "frame-pointer") {
+    code.demands.wants_frame_pointer = match module.string_attribute(id, "frame-pointer") {
         Some("all") => true,
         Some("non-leaf") => body.instructions().any(|value| body[value].op == Ir::Call),
         _ => false,

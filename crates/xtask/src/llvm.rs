@@ -26,7 +26,7 @@ type Reply = Result<Compiled, String>;
 
 pub struct Llvm {
     /// By whether shared pointers are short.
-    servers: [Option<Server>; 2],
+    servers: Box<[Option<Server>; 2]>,
     /// Where answers are kept, so that a later run needs no LLVM.
     archive: Option<PathBuf>,
     /// A libNVVM to ask in its place.
@@ -41,7 +41,7 @@ struct Server {
 impl Llvm {
     pub fn new(archive: Option<PathBuf>) -> Self {
         Self {
-            servers: [None, None],
+            servers: Box::default(),
             archive,
             nvvm: None,
         }

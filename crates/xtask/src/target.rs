@@ -4,6 +4,7 @@
 //! line.
 
 mod amdgpu;
+mod lines;
 mod spirv;
 mod x86;
 

@@ -3,7 +3,7 @@
 use super::{Outcome, Selector};
 use crate::build::{EXEC, ONES, Term, Word, Words, ZERO};
 use crate::code::Special;
-use crate::settings::{Kind, stated};
+use crate::settings::Kind;
 use ferrocast_analysis::alloca_size;
 use ferrocast_gcn::Op::s_mov_b64;
 use ferrocast_ir::{Flags, IntPredicate, Op, Value, sign_extend};
@@ -172,7 +172,10 @@ impl Selector<'_> {
         if self.bits(pointer) == 64 {
             return pair;
         }
-        let text = stated(self.module, self.id, "amdgpu-32bit-address-high-bits").unwrap_or("0");
+        let text = self
+            .module
+            .string_attribute(self.id, "amdgpu-32bit-address-high-bits")
+            .unwrap_or("0");
         let high = text
             .strip_prefix("0x")
             .map_or_else(|| text.parse(), |digits| u32::from_str_radix(digits, 16));

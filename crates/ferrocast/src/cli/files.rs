@@ -73,7 +73,11 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
         #[cfg(target_os = "linux")]
         reserve(&file, bytes.len());
         file.write_all(bytes)?;
-        old.map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
+        if let Some(kept) = old.map(|old| old.permissions())
+            && kept != file.metadata()?.permissions()
+        {
+            file.set_permissions(kept)?;
+        }
         fs::rename(&draft, target)
     });
     written.inspect_err(|_| _ = fs::remove_file(&draft))

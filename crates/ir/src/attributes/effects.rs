@@ -70,11 +70,6 @@ impl MemoryEffects {
     pub const fn only_arguments(self) -> bool {
         self.0 & !Self::only(MemoryRegion::Argument).0 == 0
     }
-
-    /// Whether memory that the module's own loads and stores can reach is left alone.
-    pub const fn only_inaccessible(self) -> bool {
-        self.0 & !Self::only(MemoryRegion::Inaccessible).0 == 0
-    }
 }
 
 /// The components of `captures(...)`. The payload holds those of the return value in its low four

@@ -134,20 +134,6 @@ impl DebugKind {
         self.fields().iter().position(|field| field.name == name)
     }
 
-    pub fn is_type(self) -> bool {
-        use DebugKind::*;
-        matches!(
-            self,
-            BasicType
-                | FixedPointType
-                | StringType
-                | DerivedType
-                | CompositeType
-                | SubroutineType
-                | SubrangeType
-        )
-    }
-
     pub fn is_local_scope(self) -> bool {
         matches!(
             self,

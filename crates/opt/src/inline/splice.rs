@@ -2,8 +2,8 @@
 
 use crate::manager::Function;
 use ferrocast_ir::{
-    AttributeKind, Block, Body, Build, CallSite, Const, Flags, GlobalId, Inst, Intrinsic, Location,
-    Meta, MetaKind, Op, Rewriter, Slot, TailKind, Type, TypeKind, Value,
+    Attribute, AttributeKind, Block, Body, Build, CallSite, Const, Flags, GlobalId, Inst,
+    Intrinsic, Location, Meta, MetaKind, Op, Rewriter, Slot, TailKind, Type, TypeKind, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -160,7 +160,10 @@ impl Splicer<'_> {
             AttributeKind::Align,
         );
         let site = *b.module.call_site(&b.body[transfer]);
-        let attributes = stated.into_iter().flat_map(|align| [(0, align), (1, align)]).filter(|(_, stated)| matches!(stated, ferrocast_ir::Attribute::Int(_, bytes) if *bytes <= align));
+        let holds =
+            |stated: &Attribute| matches!(*stated, Attribute::Int(_, bytes) if bytes <= align);
+        let attributes =
+            (stated.filter(holds).into_iter()).flat_map(|align| [(0, align), (1, align)]);
         let attributes = attributes.fold(site.attributes, |list, (at, align)| {
             b.module.attributes.with(list, Slot::Param(at), align)
         });

@@ -338,3 +338,23 @@ fn metadata(out: &mut Writer, size: usize) {
         );
     }
 }
+
+#[test]
+fn every_shape_compiles_on_a_small_stack() {
+    use crate::compiler::{Compiler, Job, Product};
+    let compile_all = || {
+        for cpu in ["sm_80", "gfx942", "spirv64", "x86-64-v3"] {
+            for (name, shape) in SHAPES {
+                let job = Job::of_text(&generate(shape, 10_000, Target::of_cpu(cpu)), cpu);
+                let compiled = Compiler::Ferrocast.compile(&job, Product::OptimizedCode);
+                let compiled = compiled.unwrap_or_else(|error| panic!("{name}, {cpu}: {error}"));
+                assert!(
+                    compiled.text.len() + compiled.object.len() > 10_000,
+                    "{name}, {cpu}"
+                );
+            }
+        }
+    };
+    let thread = std::thread::Builder::new().stack_size(512 << 10);
+    thread.spawn(compile_all).unwrap().join().unwrap();
+}

@@ -1,6 +1,7 @@
 //! Ports a generated kernel to AMDGPU, whose stack has an address space of its own.
 
 use super::Target;
+use super::lines::{ByValue, each_function, lifetime_marker};
 use crate::compiler::TRIPLE;
 
 pub const WORKGROUP: &str = "@llvm.amdgcn.workgroup.id.x";
@@ -23,11 +24,7 @@ pub fn port(ir: &str, is_uniform: bool) -> String {
         .split_inclusive('\n')
         .filter(|line| !line.starts_with("target datalayout"))
         .collect();
-    let mut functions = ir.split("\ndefine ");
-    let globals = functions.next().unwrap_or_default().to_owned();
-    functions.fold(globals, |text, function| {
-        text + "\ndefine " + &port_function(function)
-    })
+    each_function(&ir, port_function)
 }
 
 fn port_function(function: &str) -> String {
@@ -39,21 +36,10 @@ fn port_function(function: &str) -> String {
                 "{name}.own = alloca {what}, addrspace(5)\n{}",
                 cast(name, 5)
             );
-        } else if let Some((call, name)) = line
-            .split_once(".p0(ptr ")
-            .filter(|_| line.contains("@llvm.lifetime."))
-        {
-            line = format!(
-                "{call}.p5(ptr addrspace(5) {}.own)",
-                name.trim_end_matches(')')
-            );
-        } else if let Some((before, after)) = line.split_once("ptr byval(") {
-            let start = after.find('%').expect("a parameter has a name");
-            let end = start + after[start..].find([')', ',']).expect("the list ends");
-            let (ty, name) = (
-                after.split(')').next().unwrap_or_default(),
-                &after[start..end],
-            );
+        } else if let Some((call, name)) = lifetime_marker(&line) {
+            line = format!("{call}.p5(ptr addrspace(5) {name}.own)");
+        } else if let Some(passed) = ByValue::find(&line) {
+            let (ty, name) = (passed.ty, passed.name);
             let (space, kind) = if line.contains("amdgpu_kernel") {
                 (4, "byref")
             } else {
@@ -70,11 +56,7 @@ fn port_function(function: &str) -> String {
                     "{own}.value = load {ty}, ptr {name}\nstore {ty} {own}.value, ptr addrspace(5) {own}\n"
                 );
             }
-            line = format!(
-                "{before}ptr addrspace({space}) {kind}({}{own}{}",
-                &after[..start],
-                &after[end..]
-            );
+            line = passed.with(&format!("ptr addrspace({space})"), kind, &own);
         }
         let is_head = number == 0 || number == 1 && line.ends_with(':');
         (if is_head { &mut head } else { &mut body }).extend([&line, "\n"]);

@@ -1,6 +1,7 @@
 //! Ports a generated kernel to SPIR-V, where address space 0 is the stack and 4 is generic.
 
 use super::Target;
+use super::lines::{ByValue, each_function, lifetime_marker};
 use crate::compiler::TRIPLE;
 
 const GENERIC: &str = "ptr addrspace(4)";
@@ -24,11 +25,7 @@ pub fn port(ir: &str) -> String {
     .any(|cast| ir.contains(cast));
     let constant = if is_cast { 1 } else { 2 };
     let ir = globals_in_memory(&ir.replace("addrspace(4)", &format!("addrspace({constant})")));
-    let mut functions = ir.split("\ndefine ");
-    let globals = functions.next().unwrap_or_default().to_owned();
-    let ir = functions.fold(globals, |text, function| {
-        text + "\ndefine " + &port_function(function)
-    });
+    let ir = each_function(&ir, port_function);
     let lines = ir
         .lines()
         .filter(|line| !line.starts_with("target datalayout"));
@@ -78,18 +75,10 @@ fn port_function(function: &str) -> String {
                 "{name}.own = alloca {what}\n{}",
                 cast(name.trim(), PRIVATE).trim_end()
             );
-        } else if let Some((call, name)) = line
-            .split_once(".p0(ptr ")
-            .filter(|_| line.contains("@llvm.lifetime."))
-        {
-            line = format!("{call}.p5({PRIVATE} {}.own)", name.trim_end_matches(')'));
-        } else if let Some((before, after)) = line.split_once("ptr byval(") {
-            let start = after.find('%').expect("a parameter has a name");
-            let end = start + after[start..].find([')', ',']).expect("the list ends");
-            let (ty, name) = (
-                after.split(')').next().unwrap_or_default(),
-                &after[start..end],
-            );
+        } else if let Some((call, name)) = lifetime_marker(&line) {
+            line = format!("{call}.p5({PRIVATE} {name}.own)");
+        } else if let Some(passed) = ByValue::find(&line) {
+            let (ty, name) = (passed.ty, passed.name);
             let mut own = format!("{name}.own");
             if number == 0 {
                 prologue += &cast(name, PRIVATE);
@@ -101,11 +90,7 @@ fn port_function(function: &str) -> String {
                     "{own}.value = load {ty}, ptr {name}\nstore {ty} {own}.value, {PRIVATE} {own}\n"
                 );
             }
-            line = format!(
-                "{before}{PRIVATE} byval({}{own}{}",
-                &after[..start],
-                &after[end..]
-            );
+            line = passed.with(PRIVATE, "byval", &own);
         }
         let is_head = number == 0 || number == 1 && line.ends_with(':');
         (if is_head { &mut head } else { &mut body }).extend([&line, "\n"]);

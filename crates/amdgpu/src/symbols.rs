@@ -50,6 +50,14 @@ fn data(
 
 fn definition(module: &mut Module, id: GlobalId) -> std::result::Result<Definition, String> {
     let global = &module[id];
+    let initializer = global.variable().and_then(|variable| variable.initializer);
+    if matches!(
+        module.name_of(id),
+        b"llvm.global_ctors" | b"llvm.global_dtors"
+    ) && initializer.is_some_and(|list| !module.is_zero(list))
+    {
+        return Err("AMDGPU has no global constructors or destructors".to_owned());
+    }
     if global.linkage == ir::Linkage::AvailableExternally
         || module.name_of(id).starts_with(b"llvm.")
     {
@@ -60,6 +68,9 @@ fn definition(module: &mut Module, id: GlobalId) -> std::result::Result<Definiti
             Err("AMDGPU has no thread-local variables".to_owned())
         }
         GlobalKind::IFunc(_) => Err("AMDGPU has no ifuncs".to_owned()),
+        GlobalKind::Function(ref function) if function.prefix.or(function.prologue).is_some() => {
+            Err("prefix and prologue data are not supported on AMDGPU".to_owned())
+        }
         GlobalKind::Alias(target) if global.space != LOCAL => {
             let (mut place, mut offset) = (target.into(), 0i64);
             // The verifier has refused cycles.

@@ -396,6 +396,31 @@ fn what_ptx_lacks_is_refused_at_its_line() {
 }
 
 #[test]
+fn amdgpu_refuses_code_that_nothing_would_run() {
+    let folder = Folder::new();
+    let command = "compile --target amdgcn-amd-amdhsa --cpu gfx942 -";
+    let list = |name: &str| {
+        format!(
+            "@llvm.global_{name} = appending global [1 x {{ i32, ptr, ptr }}] \
+             [{{ i32, ptr, ptr }} {{ i32 1, ptr @start, ptr null }}]\ndeclare void @start()"
+        )
+    };
+    let function = |data: &str| format!("define void @f() {data} i32 1 {{ ret void }}");
+    for (text, cause) in [
+        (list("ctors"), "constructors"),
+        (list("dtors"), "destructors"),
+        (function("prefix"), "prefix"),
+        (function("prologue"), "prologue"),
+    ] {
+        let done = folder.pipe(command, text);
+        assert!(done.messages.starts_with("<stdin>:1:"), "{}", done.messages);
+        done.assert_fails(1, cause);
+    }
+    let empty = "@llvm.global_ctors = appending global [0 x { i32, ptr, ptr }] zeroinitializer";
+    assert!(folder.pipe(command, empty).text().contains("gfx942"));
+}
+
+#[test]
 fn huge_values_are_refused_by_a_named_limit() {
     let folder = Folder::new();
     let doubling: String = (0..200)

@@ -12,8 +12,10 @@ mod function;
 mod layout;
 mod machine;
 mod mangling;
+mod negations;
 mod prepare;
 mod signature;
+mod sources;
 mod text;
 mod types;
 mod unit;
@@ -45,13 +47,17 @@ pub fn generate(
     let environment = Environment::of(&module).map_err(unplaced)?;
     let (knowledge, layouts) = (Knowledge::new(&module), Layouts::default());
     wrappers::wrap_kernels(&mut module, &layouts);
-    let (functions, device) = (module.defined_functions(), Device::new(&module, &layouts));
+    let (functions, device) = (module.defined_functions(), Device::new(&layouts));
+    let has_barriers = negations::has_barriers(&module);
     for &id in &functions {
         let mut body = module.take_body(id).expect("a defined function");
         if !device.takes_whole(&module, &body) {
             body.drop_unreachable();
             machine::widen_atomic_accesses(&mut module, &mut body);
             ferrocast_lower::legalize(&mut module, &mut body, &knowledge, &device)?;
+        }
+        if has_barriers {
+            negations::hide(&mut module, &mut body);
         }
         module.put_body(id, body);
     }

@@ -11,25 +11,11 @@ use ferrocast_target::{Arch, Cast};
 
 pub struct Device<'l> {
     layouts: &'l Layouts,
-    /// Whether work-items may wait for each other.
-    has_barriers: bool,
 }
 
 impl<'l> Device<'l> {
-    pub fn new(module: &Module, layouts: &'l Layouts) -> Self {
-        let waits = |name: &str| {
-            ["arrier", "work_group_", "__spirv_Group"]
-                .iter()
-                .any(|part| name.contains(part))
-        };
-        let mut declared = module
-            .globals()
-            .filter(|(_, global)| global.is_declaration());
-        let has_barriers = declared.any(|(_, global)| waits(&module.symbols.text(global.name)));
-        Self {
-            layouts,
-            has_barriers,
-        }
+    pub fn new(layouts: &'l Layouts) -> Self {
+        Self { layouts }
     }
 
     /// Whether a function needs no legalization, as most do not.
@@ -79,8 +65,6 @@ impl Machine for Device<'_> {
             (Operation::Plain(op), TypeKind::Int(1)) => matches!(op, Op::And | Op::Or | Op::Xor),
             (Operation::Plain(_), TypeKind::Int(bits)) => bits <= 64,
             (Operation::Plain(_), TypeKind::Pointer(_)) => true,
-            // After a barrier, Intel's CPU runtime gives every work-item the last one's `OpFNegate`.
-            (Operation::Plain(Op::FNeg), _) if self.has_barriers => false,
             (Operation::Plain(_), _) => is_float(lane),
             // Runtimes do this one in `float`, which changes a signaling NaN.
             (Operation::Intrinsic(CopySign), _) if lane == Type::HALF => false,

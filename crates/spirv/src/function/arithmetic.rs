@@ -2,6 +2,7 @@
 
 use super::Writer;
 use crate::layout::is_integer;
+use crate::sources::sources_of;
 use crate::types::container;
 use crate::words::Id;
 use ferrocast_ir::{Body, Flags, Inst, Op, Type, Value, low_mask, sign_extend};
@@ -72,27 +73,8 @@ const FLOAT_COMPARISONS: [Spv; 14] = {
 
 /// SPIR-V has no `freeze`, so what reaches one is written so that it is never undefined.
 pub fn frozen_values(body: &Body) -> Vec<bool> {
-    let mut pending: Vec<Value> = body
-        .instructions()
-        .filter(|&value| body[value].op == Op::Freeze)
-        .collect();
-    let mut is_frozen = vec![
-        false;
-        if pending.is_empty() {
-            0
-        } else {
-            body.value_count()
-        }
-    ];
-    while let Some(value) = pending.pop() {
-        if is_frozen
-            .get_mut(value.index())
-            .is_some_and(|seen| !std::mem::replace(seen, true))
-        {
-            pending.extend(body.operands(value));
-        }
-    }
-    is_frozen
+    let is_freeze = |&value: &Value| body[value].op == Op::Freeze;
+    sources_of(body, body.instructions().filter(is_freeze).collect())
 }
 
 impl Writer<'_, '_> {

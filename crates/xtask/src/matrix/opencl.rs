@@ -129,7 +129,33 @@ fn intrinsic(stem: &str, ty: Ty, operands: &[&str]) -> String {
     )
 }
 
+/// Intel's CPU runtime gets these wrong unless the negation is hidden from it.
+fn negations(probes: &mut Vec<Probe>) {
+    for ty in [
+        Lane::Half.times(1),
+        Lane::Float.times(1),
+        Lane::Float.times(3),
+        Lane::Double.times(2),
+    ] {
+        for (name, last) in [
+            ("kept", format!("fsub {ty} %negated#, $a")),
+            ("derived", format!("fsub {ty} %twice#, $a")),
+        ] {
+            let code = format!(
+                "%square# = fmul {ty} $a, $a
+                %negated# = fneg {ty} %square#
+                %twice# = fadd {ty} %negated#, %negated#
+                {BARRIER}
+                %r# = {last}"
+            );
+            let name = format!("opencl negation {name} {ty}");
+            probes.push(Probe::new(&name, &[ty], &[ty], code));
+        }
+    }
+}
+
 pub fn add(probes: &mut Vec<Probe>) {
+    negations(probes);
     let integers = [(8, 1), (16, 8), (32, 1), (32, 3), (64, 2)]
         .map(|(bits, lanes)| Lane::Int(bits).times(lanes));
     for typed in integers

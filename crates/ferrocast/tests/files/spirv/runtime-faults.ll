@@ -55,3 +55,25 @@ define spir_kernel void @writes(ptr byval({ i32 }) %given) {
 }
 
 declare spir_func i32 @_Z16convert_uint_satf(float)
+
+; Only the negation that outlasts the barrier is hidden.
+; CHECK-LABEL: = OpFunction %
+; CHECK: OpFNegate
+; CHECK-NOT: OpFNegate
+; CHECK: rotate
+; CHECK-NEXT: OpBitwiseXor
+; CHECK-NEXT: rotate
+; CHECK: OpControlBarrier
+define spir_kernel void @negates(ptr addrspace(1) %out) {
+  %x = load float, ptr addrspace(1) %out
+  %stored = fneg float %x
+  store float %stored, ptr addrspace(1) %out
+  %square = fmul float %x, %x
+  %kept = fneg float %square
+  %twice = fadd float %kept, %kept
+  call spir_func void @_Z7barrierj(i32 1)
+  store float %twice, ptr addrspace(1) %out
+  ret void
+}
+
+declare spir_func void @_Z7barrierj(i32)

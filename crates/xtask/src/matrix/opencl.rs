@@ -148,7 +148,7 @@ fn negations(probes: &mut Vec<Probe>) {
                 {BARRIER}
                 %r# = {last}"
             );
-            let name = format!("opencl negation {name} {ty}");
+            let name = format!("opencl negation {name}");
             probes.push(Probe::new(&name, &[ty], &[ty], code));
         }
     }

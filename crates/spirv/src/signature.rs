@@ -102,7 +102,11 @@ impl Unit<'_> {
     pub fn write_heading(&mut self, id: GlobalId, signature: &Signature, out: &mut Section) -> Id {
         let (module, global, own) = (self.module, &self.module[id], signature.function);
         let has = |kind| module.attributes.has_function(global.attributes, kind);
+        // Intel's CPU runtime can mix up three lanes that all work-items pass alike in a real call.
+        let takes_triple =
+            || (module.types.parts(global.value_type)).any(|ty| module.types.lanes(ty) == Some(3));
         let control = match () {
+            _ if has(AttributeKind::NoInline) && takes_triple() => FunctionControl::NONE,
             _ if has(AttributeKind::NoInline) => FunctionControl::DONT_INLINE,
             _ if has(AttributeKind::AlwaysInline) => FunctionControl::INLINE,
             _ => FunctionControl::NONE,

@@ -176,6 +176,10 @@ impl Edit {
                 _ => module.zero(inst.ty).into(),
             },
         };
+        // Without these, all threads would write one record, in an order that only a device knows.
+        if matches!(&module.symbols[body.name(site)], b"thread" | b"out") {
+            return false;
+        }
         let mut substitution = Substitution::default();
         substitution.replace(site, replacement);
         substitution.apply(body);

@@ -148,14 +148,33 @@ fn negations(probes: &mut Vec<Probe>) {
                 {BARRIER}
                 %r# = {last}"
             );
-            let name = format!("opencl negation {name}");
+            let name = format!("opencl steered negation {name}");
             probes.push(Probe::new(&name, &[ty], &[ty], code));
         }
     }
 }
 
+/// With AVX2, Intel's CPU runtime gets these wrong unless it may inline the callee.
+fn uniform_triples(probes: &mut Vec<Probe>) {
+    for ty in [Lane::Int(16).times(3), Lane::Int(32).times(3)] {
+        let code = format!(
+            "%same# = load {ty}, ptr %inputs, align 2
+            %r# = call {ty} @sum({ty} %same#, {ty} $a)"
+        );
+        let mut probe = Probe::new("opencl steered triple", &[ty], &[ty], code);
+        probe.globals = format!(
+            "define internal {ty} @sum({ty} %x, {ty} %y) noinline {{
+            %sum = add {ty} %x, %y
+            ret {ty} %sum
+            }}"
+        );
+        probes.push(probe);
+    }
+}
+
 pub fn add(probes: &mut Vec<Probe>) {
     negations(probes);
+    uniform_triples(probes);
     let integers = [(8, 1), (16, 8), (32, 1), (32, 3), (64, 2)]
         .map(|(bits, lanes)| Lane::Int(bits).times(lanes));
     for typed in integers

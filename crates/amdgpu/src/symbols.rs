@@ -68,7 +68,9 @@ fn definition(module: &mut Module, id: GlobalId) -> std::result::Result<Definiti
             Err("AMDGPU has no thread-local variables".to_owned())
         }
         GlobalKind::IFunc(_) => Err("AMDGPU has no ifuncs".to_owned()),
-        GlobalKind::Function(ref function) if function.prefix.or(function.prologue).is_some() => {
+        GlobalKind::Function(ref function)
+            if function.prefix.or(function.prologue).is_some() && !global.is_declaration() =>
+        {
             Err("prefix and prologue data are not supported on AMDGPU".to_owned())
         }
         GlobalKind::Alias(target) if global.space != LOCAL => {

@@ -417,7 +417,9 @@ fn amdgpu_refuses_code_that_nothing_would_run() {
         done.assert_fails(1, cause);
     }
     let empty = "@llvm.global_ctors = appending global [0 x { i32, ptr, ptr }] zeroinitializer";
-    assert!(folder.pipe(command, empty).text().contains("gfx942"));
+    for harmless in [empty, "declare void @f() prefix i32 1"] {
+        assert!(folder.pipe(command, harmless).text().contains("gfx942"));
+    }
 }
 
 #[test]

@@ -75,7 +75,6 @@ struct Selector<'a> {
     has_escaped: Vec<bool>,
     /// For each divergent loop around the present block, the words that its values will leave in.
     escaping: Vec<Vec<(Value, Words)>>,
-    /// By type; `u32::MAX` until asked for.
     word_counts: FxHashMap<Type, u32>,
     /// By the block that they were made in.
     symbol_addresses: FxHashMap<(Label, GlobalId), Term>,

@@ -50,12 +50,7 @@ fn data(
 
 fn definition(module: &mut Module, id: GlobalId) -> std::result::Result<Definition, String> {
     let global = &module[id];
-    let initializer = global.variable().and_then(|variable| variable.initializer);
-    if matches!(
-        module.name_of(id),
-        b"llvm.global_ctors" | b"llvm.global_dtors"
-    ) && initializer.is_some_and(|list| !module.is_zero(list))
-    {
+    if module.lists_constructors(id) {
         return Err("AMDGPU has no global constructors or destructors".to_owned());
     }
     if global.linkage == ir::Linkage::AvailableExternally

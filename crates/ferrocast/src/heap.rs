@@ -21,7 +21,7 @@ const SEGMENT: usize = 4 * LARGEST_MEDIUM;
 const CLASSES: usize = class_of(LARGEST_SMALL).0 + 1;
 
 /// Where the advice is refused, ordinary pages serve.
-fn ask_for_huge_pages(block: *mut u8, size: usize) {
+pub fn ask_for_huge_pages(block: *mut u8, size: usize) {
     let start = block.map_addr(|address| address & !(PAGE - 1));
     // SAFETY: the advice changes no contents.
     unsafe { libc::madvise(start.cast(), size, libc::MADV_HUGEPAGE) };

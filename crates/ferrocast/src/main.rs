@@ -21,9 +21,7 @@ extern "C" fn main() -> std::ffi::c_int {
     }
     // Code that is not yet cached is then read in large pieces, which later runs map faster.
     let (start, end) = (&raw const __executable_start, &raw const etext);
-    let length = end.addr() - start.addr();
-    // SAFETY: the advice changes no contents, and may be refused.
-    unsafe { libc::madvise(start.cast_mut().cast(), length, libc::MADV_HUGEPAGE) };
+    heap::ask_for_huge_pages(start.cast_mut(), end.addr() - start.addr());
     // SAFETY: no handler is installed. A closed pipe is then an error of `write`, as usual in Rust.
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
     ferrocast::cli::main(std::env::args_os().collect()).into()

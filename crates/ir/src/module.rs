@@ -167,6 +167,17 @@ impl Module {
         str::from_utf8(&self.symbols[value]).ok()
     }
 
+    /// Whether a global is a list of constructors or destructors that is not empty.
+    pub fn lists_constructors(&self, id: GlobalId) -> bool {
+        let list = self[id]
+            .variable()
+            .and_then(|variable| variable.initializer);
+        matches!(
+            self.name_of(id),
+            b"llvm.global_ctors" | b"llvm.global_dtors"
+        ) && list.is_some_and(|list| !self.is_zero(list))
+    }
+
     pub fn address_of(&mut self, id: GlobalId) -> Const {
         let ty = self.types.pointer(self[id].space);
         self.constants.intern(ty, ConstKind::Global(id))

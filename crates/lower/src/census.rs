@@ -1,7 +1,8 @@
 //! Finds in one sweep which steps of legalization a function needs at all.
 
 use crate::holds_expression;
-use ferrocast_ir::{Body, ConstKind, Module, Op, Type, TypeKind, Value};
+use crate::scalarize::is_compound;
+use ferrocast_ir::{Body, ConstKind, Module, Op, Type, Value};
 
 #[derive(Default)]
 pub struct Census {
@@ -45,13 +46,8 @@ impl Census {
     #[inline]
     fn note_type(&mut self, module: &Module, ty: Type) {
         if ty > Type::PTR || ty == Type::I128 {
-            match module.types[ty] {
-                TypeKind::Int(bits) => self.has_wide_integers |= bits > 64,
-                TypeKind::Vector { .. } | TypeKind::Array { .. } | TypeKind::Struct { .. } => {
-                    self.has_compounds = true;
-                }
-                _ => {}
-            }
+            self.has_wide_integers |= module.types.int_bits(ty) > Some(64);
+            self.has_compounds |= is_compound(module, ty);
         }
     }
 }

@@ -67,7 +67,7 @@ struct Scalarizer<'r, 'a> {
 }
 
 #[inline]
-fn is_compound(module: &Module, ty: Type) -> bool {
+pub fn is_compound(module: &Module, ty: Type) -> bool {
     ty > Type::PTR
         && matches!(
             module.types[ty],

@@ -127,7 +127,7 @@ fn constraints(
     let preferred = |class: &crate::Class| class.preferred.filter(|_| class.bank == bank.number);
     let mut wishes: Vec<_> = function.classes.iter().map(preferred).collect();
     let mut clobbers = Vec::new();
-    for Special { inst, position, .. } in &liveness.special {
+    for Special { inst, position } in &liveness.special {
         let mut destroyed = bank.destroyed_by(inst);
         for operand in function
             .operands(inst)

@@ -231,7 +231,7 @@ impl Inliner {
                 .map(|value| size_of(f.module, f.body, value))
                 .sum()
         };
-        let is_called = self.callees[f.id.index()].references > 0;
+        let is_called = self.is_named(f.id);
         self.callees[f.id.index()].size =
             (is_called && f.has_plain_edges() && can_be_inlined(self, f.module, f.id, f.body))
                 .then(size);

@@ -48,12 +48,11 @@ fn image_of(module: &mut Module, id: GlobalId, unit: &Unit) -> Result<Option<Ima
     let initializer = variable
         .initializer
         .filter(|&value| unit.is_defined(id) && !module.is_zero(value));
-    match module.name_of(id) {
-        b"llvm.global_ctors" | b"llvm.global_dtors" if initializer.is_some() => {
-            return Err("PTX has no global constructors or destructors".to_owned());
-        }
-        name if name.starts_with(b"llvm.") => return Ok(None),
-        _ => {}
+    if unit.is_defined(id) && module.lists_constructors(id) {
+        return Err("PTX has no global constructors or destructors".to_owned());
+    }
+    if module.name_of(id).starts_with(b"llvm.") {
+        return Ok(None);
     }
     if module[id].thread_local != ThreadLocal::No || module[id].linkage == Linkage::Appending {
         return Err("PTX has no thread-local or appending variables".to_owned());

@@ -150,7 +150,7 @@ impl Edit {
                 };
                 let earlier = body.instructions().rev().skip_while(|&value| value != site);
                 let doomed: Vec<Value> = earlier.take(2 * count - 1).filter(is_effect).collect();
-                retain(body, |value| !doomed.contains(&value));
+                body.retain(|value| !doomed.contains(&value));
                 return !doomed.is_empty();
             }
             Self::KeepEdge(index) => {
@@ -183,14 +183,8 @@ impl Edit {
         let mut substitution = Substitution::default();
         substitution.replace(site, replacement);
         substitution.apply(body);
-        retain(body, |value| value != site);
+        body.retain(|value| value != site);
         true
-    }
-}
-
-fn retain(body: &mut Body, keep: impl Fn(Value) -> bool) {
-    for block in &mut body.blocks {
-        block.insts.retain(|&value| keep(value));
     }
 }
 
@@ -230,7 +224,7 @@ fn remove_dead_code(module: &Module, body: &mut Body) {
             pending.extend(body.operands(value));
         }
     }
-    retain(body, |value| is_live[value.index()]);
+    body.retain(|value| is_live[value.index()]);
 }
 
 /// Gives whether there were any, apart from `root`.

@@ -48,14 +48,19 @@ impl File {
     }
 }
 
-/// Before ext4 renames a file whose blocks are still to be chosen, it starts writing them to disk.
+/// Before ext4 renames a file over another it starts writing it to disk, which is a fifth of a small
+/// compilation. Exchanging the two is as atomic, where the file system can do it.
 #[cfg(target_os = "linux")]
-#[allow(unsafe_code)]
-fn reserve(file: &fs::File, length: usize) {
-    use std::os::fd::AsRawFd;
-    // SAFETY: no memory is passed. A refusal only costs time.
-    unsafe { libc::fallocate(file.as_raw_fd(), 0, 0, length as libc::off_t) };
+fn rename_over(draft: &Path, old: &Path) -> io::Result<()> {
+    use rustix::fs::{CWD, RenameFlags, renameat_with};
+    match renameat_with(CWD, draft, CWD, old, RenameFlags::EXCHANGE) {
+        Ok(()) => fs::remove_file(draft),
+        Err(_) => fs::rename(draft, old),
+    }
 }
+
+#[cfg(not(target_os = "linux"))]
+use fs::rename as rename_over;
 
 /// Writes beside the old file and renames, so that a failure leaves the old one whole.
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
@@ -70,15 +75,14 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     };
     let draft = target.with_file_name(format!(".ferrocast-{}.tmp", std::process::id()));
     let written = fs::File::create(&draft).and_then(|mut file| {
-        #[cfg(target_os = "linux")]
-        reserve(&file, bytes.len());
         file.write_all(bytes)?;
-        if let Some(kept) = old.map(|old| old.permissions())
-            && kept != file.metadata()?.permissions()
-        {
+        let Some(kept) = old.map(|old| old.permissions()) else {
+            return fs::rename(&draft, target);
+        };
+        if kept != file.metadata()?.permissions() {
             file.set_permissions(kept)?;
         }
-        fs::rename(&draft, target)
+        rename_over(&draft, &target)
     });
     written.inspect_err(|_| _ = fs::remove_file(&draft))
 }

@@ -6,11 +6,12 @@
 mod edges;
 mod entry;
 mod instruction;
+mod planned;
 mod spills;
 
 use crate::liveness::{Liveness, MOST_LIVE, Place, STEP};
 use crate::plan::Plan;
-use crate::{Allocation, Bank, Function, Inst, Kind, Opcode, Operand, Reg, Unit, Units};
+use crate::{Allocation, Bank, Function, Inst, Kind, Label, Opcode, Operand, Reg, Unit, Units};
 use ferrocast_ir::{Meta, limits};
 
 const NOBODY: Reg = Reg(u32::MAX);
@@ -306,6 +307,29 @@ impl Assigner<'_> {
             .for_each(|refuge| self.settle(reg, refuge));
     }
 
+    /// Gives the order of the blocks with the new ones among them.
+    fn walk_all(&mut self) -> Result<Vec<Label>, Refusal> {
+        let (liveness, count) = (self.liveness, self.function.classes.len());
+        self.repeats = vec![None; count];
+        let insts = liveness.special.iter().map(|special| &special.inst);
+        for inst in insts.filter(|inst| inst.is_repeatable) {
+            let operands = self.function.operands(inst).iter();
+            for reg in operands
+                .filter(|it| it.is_def())
+                .filter_map(|def| def.reg())
+            {
+                let mut events = liveness.events(reg).iter().filter(|event| event.is_def);
+                self.repeats[reg.index()] = events.nth(1).is_none().then_some(*inst);
+            }
+        }
+        (self.homes, self.recent) = (vec![None; count], vec![None; count]);
+        (self.entered, self.next_uses) = (vec![u32::MAX; count], vec![(0, 0); count]);
+        (0..liveness.places.len()).try_for_each(|rank| self.walk(rank))?;
+        self.release_all();
+        self.location = Meta::NONE;
+        Ok(self.resolve_edges())
+    }
+
     fn walk(&mut self, rank: usize) -> Result<(), Refusal> {
         let label = self.function.order[rank];
         self.place = self.liveness.places[rank];
@@ -373,18 +397,6 @@ pub fn allocate(function: &mut Function, bank: &Bank) -> Result<Allocation, Refu
     let liveness = Liveness::new(function, bank).ok_or(Refusal::TooMuchLive)?;
     let plan = Plan::new(function, bank, &liveness);
     let count = function.classes.len();
-    let mut repeats = vec![None; count];
-    let insts = liveness.special.iter().map(|special| &special.inst);
-    for inst in insts.filter(|inst| inst.is_repeatable) {
-        let defs = function
-            .operands(inst)
-            .iter()
-            .filter(|operand| operand.is_def());
-        for reg in defs.filter_map(|operand| operand.reg()) {
-            let mut events = liveness.events(reg).iter().filter(|event| event.is_def);
-            repeats[reg.index()] = events.nth(1).is_none().then_some(*inst);
-        }
-    }
     let unplanned = liveness
         .defined
         .iter()
@@ -403,18 +415,18 @@ pub fn allocate(function: &mut Function, bank: &Bank) -> Result<Allocation, Refu
         allowed: bank.order.iter().copied().collect(),
         liveness: &liveness,
         plan,
-        repeats,
+        repeats: Vec::new(),
         holders: [NOBODY; 256],
         held: Units::NONE,
-        homes: vec![None; count],
-        recent: vec![None; count],
+        homes: Vec::new(),
+        recent: Vec::new(),
         locked: Units::NONE,
         is_reloaded: vec![false; count],
-        entered: vec![u32::MAX; count],
-        next_uses: vec![(0, 0); count],
+        entered: Vec::new(),
+        next_uses: Vec::new(),
         spills: spills::Spills::default(),
-        entries: Vec::with_capacity(liveness.places.len()),
-        exits: Vec::with_capacity(liveness.places.len()),
+        entries: Vec::new(),
+        exits: Vec::new(),
         crowding,
         used: Units::NONE,
         place: Place::default(),
@@ -422,10 +434,10 @@ pub fn allocate(function: &mut Function, bank: &Bank) -> Result<Allocation, Refu
         location: Meta::NONE,
         out: Vec::new(),
     };
-    (0..liveness.places.len()).try_for_each(|rank| assigner.walk(rank))?;
-    assigner.release_all();
-    assigner.location = Meta::NONE;
-    let order = assigner.resolve_edges();
+    let order = match assigner.plan_is_enough() {
+        true => assigner.follow_plan(),
+        false => assigner.walk_all()?,
+    };
     let spill_bytes = assigner.finish_spills(order);
     Ok(Allocation {
         used: assigner.used,

@@ -181,10 +181,10 @@ impl Operand {
         self.flags & (FIXED | TIED | EARLY) == 0
     }
 
-    /// Whether it is unconstrained and continues no tuple.
+    /// Whether it is unconstrained, unaligned and continues no tuple.
     #[inline]
     pub(crate) fn is_plain(self) -> bool {
-        self.flags & (FIXED | TIED | EARLY | FOLLOWS) == 0
+        self.flags & (FIXED | TIED | EARLY | FOLLOWS | ALIGNMENT) == 0
     }
 
     #[inline]

@@ -5,6 +5,8 @@
 
 use crate::{Bank, Function, Inst, Kind, Label, Opcode, Reg};
 use ferrocast_ir::Groups;
+use std::cell::OnceCell;
+use std::ops::Range;
 
 pub const STEP: u32 = 3;
 /// It is the product of blocks and registers, which only a limit keeps from being quadratic.
@@ -18,7 +20,7 @@ pub struct Event {
     pub position: u32,
     rank: u32,
     /// Its index in the function's operands, unless it is a phi or a copy on an edge.
-    operand: u32,
+    pub operand: u32,
     pub is_def: bool,
 }
 
@@ -42,8 +44,11 @@ pub struct Liveness {
     pub ranks: Vec<u32>,
     pub places: Vec<Place>,
     pub predecessors: Groups<u32>,
-    /// Without the block's phis.
-    pub live_in: Groups<Reg>,
+    /// Each register that is live into blocks, and the part of `entered_blocks` that lists them.
+    entering: Vec<(Reg, Range<usize>)>,
+    entered_blocks: Vec<u32>,
+    /// The same by block, which only repairs need.
+    live_in: OnceCell<Groups<Reg>>,
     /// The registers that something defines.
     pub defined: Vec<Reg>,
     /// In order. Most instructions need no look but for the places of their registers.
@@ -150,7 +155,9 @@ impl Liveness {
             special,
             places,
             predecessors,
-            live_in: Groups::new(0, &[]),
+            entering: Vec::new(),
+            entered_blocks: Vec::new(),
+            live_in: OnceCell::new(),
             defined: Vec::with_capacity(function.classes.len()),
             events: Groups::new(function.classes.len(), &events),
             segments: Vec::with_capacity(events.len() / 2),
@@ -175,8 +182,6 @@ impl Liveness {
         };
         let mut marks = vec![unmarked; self.places.len()];
         let (mut entering, mut touched, mut live_in) = (Vec::new(), Vec::new(), Vec::new());
-        // Each register, and the part of `live_in` that has the blocks that it is live into.
-        let mut entered = Vec::new();
         for reg in 0..function.classes.len() as u32 {
             let mut events = self.events.get(reg as usize);
             if !events.iter().any(|event| event.is_def) {
@@ -223,7 +228,7 @@ impl Liveness {
                     }
                 }
             }
-            entered.push((Reg(reg), first_entered..live_in.len()));
+            self.entering.push((Reg(reg), first_entered..live_in.len()));
             (live_in.len() <= MOST_LIVE).then_some(())?;
             let bounds = |(low, high): (usize, usize), &rank| (low.min(rank), high.max(rank));
             let (low, high) = touched.iter().fold((usize::MAX, 0), bounds);
@@ -270,11 +275,17 @@ impl Liveness {
             }
             self.extents[reg as usize] = (first as u32, self.segments.len() as u32);
         }
-        let pairs = entered
-            .iter()
-            .flat_map(|(reg, part)| live_in[part.clone()].iter().map(|&rank| (rank, *reg)));
-        self.live_in = Groups::of_pairs(self.places.len(), pairs);
+        self.entered_blocks = live_in;
         Some(())
+    }
+
+    /// In order, and without the block's phis.
+    pub fn live_in(&self, rank: usize) -> &[Reg] {
+        let pairs = self.entering.iter().flat_map(|(reg, part)| {
+            (self.entered_blocks[part.clone()].iter()).map(|&rank| (rank, *reg))
+        });
+        let group = || Groups::of_pairs(self.places.len(), pairs);
+        self.live_in.get_or_init(group).get(rank)
     }
 
     #[inline]

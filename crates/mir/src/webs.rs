@@ -116,7 +116,7 @@ impl Web {
     }
 
     fn allows(&self, alignment: i32, phase: i32) -> bool {
-        (self.phase - phase) % self.alignment.min(alignment) == 0
+        (self.phase - phase) & (self.alignment.min(alignment) - 1) == 0
     }
 
     fn require(&mut self, alignment: i32, phase: i32) {
@@ -155,6 +155,20 @@ impl Builder<'_> {
         web.members.push(reg);
         self.found.places[reg.index()] = Some((index as u32, 0));
         (index, 0)
+    }
+
+    /// Puts a register that is in no web yet into this one, if nothing clashes.
+    fn adopt(&mut self, index: usize, offset: i32, reg: Reg) -> bool {
+        let (web, segments) = (&mut self.found.webs[index], self.liveness.segments(reg));
+        let fits = self.found.places[reg.index()].is_none()
+            && web.high().max(offset + 1) - web.low.min(offset) <= WIDEST
+            && (segments.iter()).all(|&segment| web.occupant(offset, segment).is_none());
+        if fits {
+            (segments.iter()).for_each(|&segment| web.occupy(offset, segment, reg));
+            web.members.push(reg);
+            self.found.places[reg.index()] = Some((index as u32, offset));
+        }
+        fits
     }
 
     /// Makes two places one if nothing clashes, and gives where that is.
@@ -224,6 +238,11 @@ impl Builder<'_> {
         for (at, operand) in (0..).zip(operands) {
             let reg = Reg(operand.value);
             if self.liveness.segments(reg).is_empty() {
+                continue;
+            }
+            if start.is_some_and(|(web, offset)| self.adopt(web, offset + at, reg)) {
+                let (web, offset) = start.expect("it was just used");
+                self.found.webs[web].require(alignment, -offset);
                 continue;
             }
             let own = self.place(reg);
@@ -335,8 +354,11 @@ impl Webs {
                     position,
                 } => builder.join(first, width, position, None),
                 Affinity::Pair(one, other) => {
-                    let (one, other) = (builder.place(one), builder.place(other));
-                    builder.unite(one, other);
+                    let one = builder.place(one);
+                    if !builder.adopt(one.0, one.1, other) {
+                        let other = builder.place(other);
+                        builder.unite(one, other);
+                    }
                 }
             }
         }

@@ -14,7 +14,7 @@ const MOST_SCANS: u32 = 12;
 struct Analysis<'a> {
     flow: &'a mut Flow,
     body: &'a Body,
-    /// Without those whose level does not depend on their operands.
+    /// Without those whose level cannot rise with their operands'.
     users: Groups<Value>,
     homes: Vec<Block>,
     raised: Vec<Value>,
@@ -163,29 +163,27 @@ fn mark_escapes(flow: &mut Flow, body: &Body, homes: &[Block]) {
 
 /// Leaves each gate that is not open as [`Gate::Split`].
 pub fn analyse(flow: &mut Flow, module: &Module, body: &Body, id: GlobalId, builtins: &Builtins) {
-    let (mut uses, mut raised) = (Vec::with_capacity(2 * body.value_count()), Vec::new());
+    let (mut uses, mut raised) = (Vec::with_capacity(body.value_count()), Vec::new());
     for parameter in body.parameters() {
         flow.levels[parameter.index()] = levels::of_parameter(module, id, parameter.index());
-        raised.push(parameter);
     }
-    for value in body.instructions() {
-        let level = levels::of_instruction(module, body, value, builtins, &flow.scalar_loads);
-        flow.levels[value.index()] = level;
-        raised.extend((level > Level::Scalar).then_some(value));
+    // Only a phi comes before some of its operands, and what diverges at once needs no more news.
+    for &value in flow.order.iter().flat_map(|&block| &body[block].insts) {
+        let mut level = levels::of_instruction(module, body, value, builtins, &flow.scalar_loads);
         let callee = (body[value].op == Op::Call)
             .then(|| module.as_global(body.callee(value)))
             .flatten();
-        if level < Level::Divergent
-            && !callee
-                .and_then(|callee| builtins[callee])
-                .is_some_and(levels::is_always_scalar)
-        {
-            let operands = body
-                .operands(value)
-                .iter()
-                .filter(|operand| operand.is_local());
-            uses.extend(operands.map(|operand| (operand.index() as u32, value)));
+        if !(callee.and_then(|callee| builtins[callee])).is_some_and(levels::is_always_scalar) {
+            let operands = || body.operands(value).iter().filter(|it| it.is_local());
+            level = operands().fold(level, |level, it| level.max(flow.levels[it.index()]));
+            if level < Level::Divergent {
+                uses.extend(operands().map(|operand| (operand.index() as u32, value)));
+                if body[value].op == Op::Phi {
+                    raised.extend(operands());
+                }
+            }
         }
+        flow.levels[value.index()] = level;
     }
     let (users, homes) = (Groups::new(body.value_count(), &uses), body.homes());
     let mut analysis = Analysis {

@@ -3,14 +3,14 @@
 
 use super::spills::{BORROWED, CYCLE};
 use super::{Assigner, Location};
-use crate::{Edge, Inst, Label, Opcode, Reg, Unit, Units};
+use crate::{Edge, Inst, Label, Opcode, Reg, Unit};
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy)]
-struct Move {
-    to: Location,
-    from: Location,
-    reg: Reg,
+pub(super) struct Move {
+    pub to: Location,
+    pub from: Location,
+    pub reg: Reg,
 }
 
 impl Assigner<'_> {
@@ -60,7 +60,10 @@ impl Assigner<'_> {
     }
 
     /// Writes moves that are to happen all at once.
-    fn sequence(&mut self, moves: &[Move], spare: Option<Unit>) {
+    pub(super) fn sequence(&mut self, moves: &[Move], spare: Option<Unit>) {
+        if let [only] = *moves {
+            return self.transfer(only, spare);
+        }
         let mut writers: FxHashMap<Location, (Move, u32)> =
             moves.iter().map(|&step| (step.to, (step, 0))).collect();
         for step in moves {
@@ -97,7 +100,7 @@ impl Assigner<'_> {
         let copies = edge.copies.clone();
         let (entry, mut moves, mut busy) =
             (std::mem::take(&mut self.entries[to]), Vec::new(), self.held);
-        let live = self.liveness.live_in.get(to);
+        let live = self.liveness.live_in(to);
         for &(reg, unit) in &entry {
             busy.insert(unit);
             wanted[reg.index()] = Some(unit);
@@ -131,15 +134,15 @@ impl Assigner<'_> {
         entry.iter().for_each(|held| wanted[held.0.index()] = None);
         self.entries[to] = entry;
         if !moves.is_empty() {
-            let unused = |among: Units| {
-                self.bank
-                    .order
-                    .iter()
-                    .copied()
-                    .find(|&unit| among.has(unit) && !busy.has(unit))
-            };
-            self.sequence(&moves, unused(self.used).or_else(|| unused(self.allowed)));
+            self.sequence(&moves, self.spare_unit(|unit| !busy.has(unit)));
         }
+    }
+
+    /// A free unit, at best one that the function uses anyway.
+    pub(super) fn spare_unit(&self, is_free: impl Fn(Unit) -> bool) -> Option<Unit> {
+        let units = || self.bank.order.iter().copied();
+        let used = units().find(|&unit| self.used.has(unit) && is_free(unit));
+        used.or_else(|| units().find(|&unit| is_free(unit)))
     }
 
     /// Gives the order of the blocks with the new ones among them.
@@ -147,47 +150,59 @@ impl Assigner<'_> {
         let mut order = Vec::with_capacity(self.function.order.len());
         let mut wanted = vec![None; self.homes.len()];
         for rank in 0..self.function.order.len() {
-            let label = self.function.order[rank];
-            order.push(label);
-            let count = self.function[label].edges(self.bank.is_per_lane).len();
+            order.push(self.function.order[rank]);
             if self.last_follower(rank).is_some() {
                 continue;
             }
             for (reg, unit) in std::mem::take(&mut self.exits[rank]) {
                 self.settle(reg, unit);
             }
-            for index in 0..count {
-                self.resolve(rank, index, &mut wanted);
-                if self.out.is_empty() {
-                    continue;
-                }
-                let block = &mut self.function.blocks[label.index()];
-                let terminator = block.insts.len() - 1;
-                let reads = |inst: &Inst| {
-                    self.function.operands[inst.range()]
-                        .iter()
-                        .any(|operand| operand.reg().is_some())
-                };
-                if self.bank.is_per_lane || count == 1 && !reads(&block.insts[terminator]) {
-                    assert!(count == 1, "a lane's critical edge was not split");
-                    block
-                        .insts
-                        .splice(terminator..terminator, self.out.drain(..));
-                    continue;
-                }
-                let between = self.function.new_block();
-                let edge = std::mem::replace(
-                    &mut self.function[label].successors[index],
-                    Edge::to(between),
-                );
-                self.function[between].successors.push(edge);
-                self.function[between].insts = std::mem::take(&mut self.out);
-                self.function
-                    .append(between, Inst::new(self.function.jump, 0), &[]);
-                order.push(between);
-            }
+            self.put_on_edges(rank, &mut order, |this, index| {
+                this.resolve(rank, index, &mut wanted)
+            });
             self.release_all();
         }
         order
+    }
+
+    /// Puts on each edge of a block what `write` makes for it. New blocks are added to `order`.
+    pub(super) fn put_on_edges(
+        &mut self,
+        rank: usize,
+        order: &mut Vec<Label>,
+        mut write: impl FnMut(&mut Self, usize),
+    ) {
+        let label = self.function.order[rank];
+        let count = self.function[label].edges(self.bank.is_per_lane).len();
+        for index in 0..count {
+            write(self, index);
+            if self.out.is_empty() {
+                continue;
+            }
+            let block = &mut self.function.blocks[label.index()];
+            let terminator = block.insts.len() - 1;
+            let reads = |inst: &Inst| {
+                self.function.operands[inst.range()]
+                    .iter()
+                    .any(|operand| operand.reg().is_some())
+            };
+            if self.bank.is_per_lane || count == 1 && !reads(&block.insts[terminator]) {
+                assert!(count == 1, "a lane's critical edge was not split");
+                block
+                    .insts
+                    .splice(terminator..terminator, self.out.drain(..));
+                continue;
+            }
+            let between = self.function.new_block();
+            let edge = std::mem::replace(
+                &mut self.function[label].successors[index],
+                Edge::to(between),
+            );
+            self.function[between].successors.push(edge);
+            self.function[between].insts = std::mem::take(&mut self.out);
+            self.function
+                .append(between, Inst::new(self.function.jump, 0), &[]);
+            order.push(between);
+        }
     }
 }

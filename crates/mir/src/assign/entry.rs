@@ -50,7 +50,7 @@ impl Assigner<'_> {
 
         // A planned value that the loop does not use holds its unit all through it, and can lend it.
         let (mut lent, mut wanting) = (Units::NONE, Vec::new());
-        for &reg in self.liveness.live_in.get(rank) {
+        for &reg in self.liveness.live_in(rank) {
             let next = self.liveness.next_use(reg, start).filter(|&at| at < end);
             match (next, self.plan.units[reg.index()]) {
                 (Some(_), Some(unit)) => _ = self.try_settle(reg, Some(unit)),
@@ -127,7 +127,7 @@ impl Assigner<'_> {
     pub(super) fn enter(&mut self, rank: usize, follows_on: bool) {
         let predecessors = self.liveness.predecessors.get(rank);
         let earlier = &predecessors[..predecessors.partition_point(|&from| (from as usize) < rank)];
-        for reg in self.liveness.live_in.get(rank) {
+        for reg in self.liveness.live_in(rank) {
             self.entered[reg.index()] = rank as u32;
         }
         if follows_on && earlier == [rank as u32 - 1] {

@@ -32,7 +32,7 @@ impl Assigner<'_> {
     fn insert_stores(&mut self) {
         for rank in 0..self.function.order.len() {
             let label = self.function.order[rank];
-            let live = self.liveness.live_in.get(rank);
+            let live = self.liveness.live_in(rank);
             for (reg, unit) in std::mem::take(&mut self.entries[rank]) {
                 if self.is_reloaded[reg.index()] && live.binary_search(&reg).is_err() {
                     self.store(reg, unit);

@@ -23,7 +23,7 @@ mod scalars;
 mod vectors;
 mod walk;
 
-use ferrocast_analysis::{Aliasing, Knowledge, remove_dead_code};
+use ferrocast_analysis::{Aliasing, Knowledge, substitute_and_sweep};
 use ferrocast_ir::{
     Block, Body, Cfg, Dominators, GlobalId, Inst, Module, Op, Substitution, Type, Value,
 };
@@ -126,7 +126,6 @@ pub fn simplify(
         has_cut_edges: false,
     };
     simplifier.walk();
-    let changed = simplifier.changed;
-    simplifier.substitution.apply(body);
-    remove_dead_code(module, body, knowledge) || changed
+    let (changed, substitution) = (simplifier.changed, simplifier.substitution);
+    substitute_and_sweep(module, body, knowledge, substitution) || changed
 }

@@ -31,6 +31,11 @@ impl Substitution {
         self.target(value).is_some()
     }
 
+    /// For the first values in order, whether each is replaced. Later ones are not.
+    pub fn marks(&self) -> impl ExactSizeIterator<Item = bool> {
+        self.targets.iter().map(|&target| target != Value::NONE)
+    }
+
     #[inline]
     fn target(&self, value: Value) -> Option<Value> {
         self.targets.get(value.index())?.some()

@@ -21,7 +21,7 @@ pub use image::{Image, Reference};
 pub use scalarize::{packed_lanes, reduction_step};
 
 use census::Census;
-use ferrocast_analysis::{Knowledge, remove_dead_code};
+use ferrocast_analysis::{Knowledge, substitute_and_sweep};
 use ferrocast_ir::{
     Body, Diagnostic, Flags, Intrinsic, Module, Op, Outcome, Rewriter, RmwOp, Type, Value,
 };
@@ -133,17 +133,19 @@ pub fn legalize(
         census = Census::of(module, body);
     }
     let count = body.value_count();
+    // Each visit brings operands up to date, so they share one substitution.
+    let mut b = Rewriter::new(module, body);
     if census.has_compounds {
-        rewrite(module, body, |b| scalarize::run(b, machine))?;
+        scalarize::run(&mut b, machine)?;
     }
     // Each expansion is in terms of simpler operations, so the rounds are few.
-    while rewrite(module, body, |b| {
-        b.visit(|b, value| expand::expand(b, machine, value))
-    })? {}
+    while b.visit(|b, value| expand::expand(b, machine, value))? {}
+    let mut substitution = b.substitution;
     let mut added = (count..body.value_count()).map(Value::local);
     if census.has_wide_integers || added.any(|value| wide::is_involved(module, body, value)) {
+        std::mem::take(&mut substitution).apply(body);
         rewrite(module, body, |b| wide::run(b, machine))?;
     }
-    remove_dead_code(module, body, knowledge);
+    substitute_and_sweep(module, body, knowledge, substitution);
     Ok(())
 }

@@ -8,7 +8,7 @@ mod switches;
 pub mod undefined;
 
 use crate::manager::Function;
-use ferrocast_analysis::{Effects, remove_dead_code};
+use ferrocast_analysis::{Effects, substitute_and_sweep};
 use ferrocast_ir::{
     Block, Body, Build, Cfg, Const, Inst, MetaKind, Module, Op, Substitution, TailKind, Type, Value,
 };
@@ -142,8 +142,7 @@ pub fn run(f: &mut Function) -> bool {
     if has_cleaned {
         let substitution = cleaner.substitution;
         f.body.drop_unreachable();
-        substitution.apply(f.body);
-        remove_dead_code(f.module, f.body, f.knowledge);
+        substitute_and_sweep(f.module, f.body, f.knowledge, substitution);
     }
     changed || has_cleaned
 }

@@ -55,7 +55,6 @@ pub fn run(f: &mut Function) -> Progress {
             Progress::None
         };
     }
-    remove_dead_code(f.module, f.body, f.knowledge);
     if frees_addresses {
         Progress::Partial
     } else {

@@ -2,7 +2,7 @@
 
 use super::Nest;
 use crate::manager::Function;
-use ferrocast_analysis::{LoopId, remove_dead_code};
+use ferrocast_analysis::{LoopId, substitute_and_sweep};
 use ferrocast_ir::{Block, Body, Build, Flags, Inst, Op, Rewriter, Substitution, Type, Value};
 use rustc_hash::FxHashMap;
 
@@ -235,10 +235,10 @@ fn reduce_in(f: &mut Function, nest: &Nest) -> bool {
             .into_iter()
             .for_each(|value| reducer.reduce(value));
     }
-    let changed = !reducer.b.substitution.is_empty();
-    reducer.b.finish();
+    let substitution = reducer.b.substitution;
+    let changed = !substitution.is_empty();
     if changed {
-        remove_dead_code(f.module, f.body, f.knowledge);
+        substitute_and_sweep(f.module, f.body, f.knowledge, substitution);
     }
     changed
 }

@@ -2,7 +2,7 @@
 
 use super::{Inference, Space, sources};
 use crate::manager::Function;
-use ferrocast_analysis::{cast_source, remove_dead_code};
+use ferrocast_analysis::{cast_source, substitute_and_sweep};
 use ferrocast_ir::{Build, CallSite, Const, ConstKind, Inst, Intrinsic, Op, Rewriter, Type, Value};
 use ferrocast_target::{
     Arch, Cast, SpaceQuery, WindowNull, nvptx, rewritable_pointers, space_query,
@@ -350,7 +350,6 @@ pub(super) fn run(inference: &mut Inference) -> bool {
         .iter()
         .for_each(|&(old, new)| substitution.replace(old, new));
     let f = &mut *inference.f;
-    substitution.apply(f.body);
-    remove_dead_code(f.module, f.body, f.knowledge);
+    substitute_and_sweep(f.module, f.body, f.knowledge, substitution);
     true
 }

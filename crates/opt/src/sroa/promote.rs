@@ -8,7 +8,7 @@ use super::pieces::{Piece, Pieces, assemble, extract};
 use super::retype;
 use super::survey::{Candidate, Survey};
 use crate::manager::Function;
-use ferrocast_analysis::accessed_type;
+use ferrocast_analysis::{accessed_type, substitute_and_sweep};
 use ferrocast_ir::{
     Block, Build, Cfg, Dominators, Groups, Inst, Intrinsic, Op, Rewriter, Type, Value,
 };
@@ -102,10 +102,12 @@ pub fn run(f: &mut Function, cfg: &Cfg, survey: Survey) -> bool {
     let merges = promoter.plan_merges(cfg, &dominators);
     promoter.walk(&dominators, &merges);
     promoter.make_phis(cfg);
-    promoter.b.finish();
+    let mut substitution = promoter.b.substitution;
     if has_bytes {
+        std::mem::take(&mut substitution).apply(f.body);
         retype::run(f, first_own);
     }
+    substitute_and_sweep(f.module, f.body, f.knowledge, substitution);
     true
 }
 

@@ -4,6 +4,7 @@
 #![allow(unsafe_code)]
 
 use dlmalloc::Dlmalloc;
+use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::ptr::null_mut;
@@ -32,9 +33,15 @@ struct Segments;
 // SAFETY: each segment is new memory, large enough for any medium block, and is never taken back.
 unsafe impl dlmalloc::Allocator for Segments {
     fn alloc(&self, _: usize) -> (*mut u8, usize, u32) {
-        let layout = Layout::from_size_align(SEGMENT, HUGE_PAGE).expect("a power of two");
-        // SAFETY: the size is not zero.
-        let segment = unsafe { System.alloc(layout) };
+        let (access, kind) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE);
+        // SAFETY: the system chooses the place. Unlike `malloc`, it writes no header to fault on.
+        let Ok(start) = (unsafe { mmap_anonymous(null_mut(), SEGMENT + HUGE_PAGE, access, kind) })
+        else {
+            return (null_mut(), 0, 0);
+        };
+        let segment = start
+            .map_addr(|address| address.next_multiple_of(HUGE_PAGE))
+            .cast();
         // The mark at a segment's end is written at once, and is not worth a huge page.
         ask_for_huge_pages(segment, SEGMENT - HUGE_PAGE);
         (segment, SEGMENT, 0)

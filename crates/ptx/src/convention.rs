@@ -262,6 +262,7 @@ fn call(b: &mut Rewriter, call: Value) -> Result<Outcome, String> {
     })
 }
 
+/// Takes only what [`needs_rewriting`].
 fn rewrite(
     b: &mut Rewriter,
     value: Value,
@@ -301,12 +302,8 @@ fn rewrite(
                 b.store(next, list, word);
                 return Ok(Outcome::Remove);
             }
-            Some(which) if which.is_lifetime_marker() => return Ok(Outcome::Remove),
-            Some(_) => {}
-            None if matches!(
-                b.module.const_kind(b.body.callee(value)),
-                Some(ConstKind::InlineAsm(_))
-            ) => {}
+            // A marker of a lifetime.
+            Some(_) => return Ok(Outcome::Remove),
             None => return call(b, value),
         },
         _ => {}
@@ -331,26 +328,50 @@ fn localize_allocas(b: &mut Rewriter) {
     });
 }
 
+fn needs_rewriting(module: &Module, body: &Body, value: Value) -> bool {
+    use Intrinsic::{VaCopy, VaStart};
+    match body[value].op {
+        Op::Ret => !body.operands(value).is_empty(),
+        Op::VaArg => true,
+        Op::Call => match module.intrinsic_of(body, value) {
+            Some(which) => matches!(which, VaStart | VaCopy) || which.is_lifetime_marker(),
+            None => !matches!(
+                module.const_kind(body.callee(value)),
+                Some(ConstKind::InlineAsm(_))
+            ),
+        },
+        _ => false,
+    }
+}
+
 pub fn make_explicit(module: &mut Module, body: &mut Body, id: GlobalId) -> Result<(), Diagnostic> {
     body.drop_unreachable();
-    let is_misplaced = |&value: &Value| {
-        body[value].op == Op::Alloca
-            && !matches!(module.types.space(body[value].ty), Some(GENERIC | LOCAL))
-    };
-    if let Some(alloca) = body.instructions().find(is_misplaced) {
-        let message = "an alloca must be in the generic or the local address space";
-        return Err(Diagnostic::new(body[alloca].origin, message));
+    let (mut has_generic_allocas, mut has_work) = (false, false);
+    for &block in &body.order {
+        for &value in &body[block].insts {
+            let inst = &body[value];
+            has_work = has_work || needs_rewriting(module, body, value);
+            has_generic_allocas |= is_generic_alloca(module, inst);
+            if inst.op == Op::Alloca
+                && !matches!(module.types.space(inst.ty), Some(GENERIC | LOCAL))
+            {
+                let message = "an alloca must be in the generic or the local address space";
+                return Err(Diagnostic::new(inst.origin, message));
+            }
+        }
     }
-    let signature = Signature::of_function(module, id)?;
+    let (signature, count) = (Signature::of_function(module, id)?, body.value_count());
     let mut b = Rewriter::new(module, body);
     receive_parameters(&mut b, id, &signature);
-    b.visit(|b, value| match b.position.op {
-        Op::Ret | Op::VaArg | Op::Call => rewrite(b, value, id, &signature)
-            .map_err(|message| Diagnostic::new(b.position.origin, message)),
-        _ => Ok(Outcome::Keep),
-    })?;
-    let mut all = (0..b.body.value_count()).map(Value::local);
-    if all.any(|value| is_generic_alloca(b.module, &b.body[value])) {
+    if has_work {
+        b.visit(|b, value| match needs_rewriting(b.module, b.body, value) {
+            true => rewrite(b, value, id, &signature)
+                .map_err(|message| Diagnostic::new(b.position.origin, message)),
+            false => Ok(Outcome::Keep),
+        })?;
+    }
+    let mut added = (count..b.body.value_count()).map(Value::local);
+    if has_generic_allocas || added.any(|value| is_generic_alloca(b.module, &b.body[value])) {
         localize_allocas(&mut b);
     }
     b.finish();

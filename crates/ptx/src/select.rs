@@ -54,7 +54,7 @@ pub fn select(module: &mut Module, body: &mut Body, chip: &Chip) -> Vec<Form> {
         homes,
         forms,
     };
-    for block in ferrocast_ir::Cfg::new(selector.body).order {
+    for block in selector.body.reverse_postorder() {
         for at in 0..selector.body[block].insts.len() {
             selector.visit(selector.body[block].insts[at]);
         }

@@ -108,7 +108,11 @@ impl<'a> Reader<'a> {
         is_lazy: bool,
     ) -> Result<()> {
         loop {
-            let scope = match self.stream.next(&mut self.module_scope, record)? {
+            // A function's record is read again if it is needed; here its name and linkage will do.
+            record.brief = Some((module::FUNCTION, if self.version < 2 { 4 } else { 6 }));
+            let entry = self.stream.next(&mut self.module_scope, record);
+            record.brief = None;
+            let scope = match entry? {
                 Entry::End => return Ok(()),
                 Entry::Block(scope) => scope,
                 Entry::Record(code) => {

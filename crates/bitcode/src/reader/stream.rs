@@ -46,6 +46,8 @@ pub struct Record {
     pub blob: Range<usize>,
     /// Where the record began.
     pub start: usize,
+    /// A code, and how many operands of its records are enough for whoever reads them.
+    pub brief: Option<(u32, usize)>,
 }
 
 /// Reads as zeros past the end, which whoever reads a record or a header then notices.
@@ -148,6 +150,25 @@ impl Bits<'_> {
                 *slot = decode(word & ((1 << width) - 1));
                 word >>= width;
             }
+        }
+    }
+
+    /// Steps over numbers in six-bit chunks.
+    #[inline(always)]
+    fn skip_small(&mut self, mut count: usize) {
+        const TOP_BITS: u64 = 0o404040404040404040;
+        while count > 0 {
+            let (mut ends, mut length) = (!self.peek() & TOP_BITS, 54);
+            while ends != 0 && count > 0 {
+                count -= 1;
+                length = if count == 0 {
+                    ends.trailing_zeros() + 1
+                } else {
+                    54
+                };
+                ends &= ends - 1;
+            }
+            self.at += length as usize;
         }
     }
 
@@ -298,7 +319,12 @@ impl<'a> Stream<'a> {
         let code;
         if id == entry::RECORD {
             code = bits.variable(6);
-            bits.array(Encoding::Variable(6), scope.end, operands)?;
+            let count = bits.count(6, scope.end)?;
+            let brief = record.brief.filter(|brief| u64::from(brief.0) == code);
+            let kept = brief.map_or(count, |brief| brief.1.min(count));
+            operands.resize(kept, 0);
+            bits.fill_small(operands);
+            bits.skip_small(count - kept);
         } else {
             let shared = (self.shared.get(scope.id as usize)).map_or(&[][..], Vec::as_slice);
             let index = id.wrapping_sub(entry::FIRST_ABBREVIATION) as usize;

@@ -391,7 +391,13 @@ impl<'a> Cursor<'a> {
     }
 
     fn quoted_name(&mut self, start: usize) -> Result<Name<'a>> {
+        let inner = &self.source[start + 1..];
+        let length = (inner.iter()).position(|byte| matches!(byte, b'"' | b'\\' | 0));
         self.at = start;
+        if let Some(length) = length.filter(|&length| inner[length] == b'"') {
+            self.advance(length + 2);
+            return Ok(Name::Text(inner[..length].into()));
+        }
         let text = self.string()?;
         if text.contains(&0) {
             return fail_at(start, "a name may not contain a zero byte");

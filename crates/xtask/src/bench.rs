@@ -7,7 +7,6 @@ use crate::manifest::{self, Entry, geometric_mean};
 use crate::target::Target;
 use anyhow::{Context, Result, ensure};
 use object::{Object, ObjectSection};
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -57,32 +56,7 @@ fn fastest(compiler: &mut Compiler, job: &Job, product: Product) -> Result<f64> 
 
 fn cost_as_command(path: &Path, job: &Job) -> Result<Cost> {
     let folder = tempfile::tempdir()?;
-    let emit = if job.target() == Target::Nvptx {
-        "asm"
-    } else {
-        "obj"
-    };
-    let settings = [
-        ("target", &*job.triple),
-        ("cpu", &job.cpu),
-        ("features", &job.features),
-        ("emit", emit),
-        ("threads", "1"),
-    ];
-    let given = settings.iter().filter(|setting| !setting.1.is_empty());
-    let mut words =
-        Vec::from_iter(given.map(|(flag, value)| OsString::from(format!("--{flag}={value}"))));
-    for (at, text) in job.sources.iter().enumerate() {
-        let source = folder.path().join(format!("{at}.ll"));
-        std::fs::write(&source, text)?;
-        words.push(source.into());
-    }
-    words.extend(
-        job.libraries
-            .iter()
-            .flat_map(|library| ["--link".into(), library.into()]),
-    );
-    command::compile(path, &words)
+    command::compile(path, &command::arguments(job, folder.path())?)
 }
 
 /// The size of the code that `ptxas` makes.
@@ -106,7 +80,7 @@ fn machine_bytes(ptx: &str, job: &Job) -> Result<f64> {
     Ok(code.map(|section| section.size() as f64).sum())
 }
 
-fn build_corpus(folder: &Path) -> Result<()> {
+pub fn build_corpus(folder: &Path) -> Result<()> {
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../python/benchmarks/corpus.py");
     let status = Command::new("python3").arg(script).arg(folder).status();
     ensure!(

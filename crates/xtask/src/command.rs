@@ -1,5 +1,7 @@
 //! Measures the `ferrocast` command as a process of its own.
 
+use crate::compiler::Job;
+use crate::target::Target;
 use anyhow::{Context, Result, ensure};
 use std::ffi::OsString;
 use std::io::Read;
@@ -18,6 +20,33 @@ pub struct Cost {
     pub wall_ms: f64,
     /// The peak resident size.
     pub megabytes: f64,
+}
+
+/// What makes `ferrocast compile` do a job on one thread. The sources are saved in `folder`.
+pub fn arguments(job: &Job, folder: &Path) -> Result<Vec<OsString>> {
+    let emit = match job.target() {
+        Target::Nvptx => "asm",
+        _ => "obj",
+    };
+    let settings = [
+        ("target", &*job.triple),
+        ("cpu", &job.cpu),
+        ("features", &job.features),
+        ("emit", emit),
+        ("threads", "1"),
+    ];
+    let given = settings.iter().filter(|setting| !setting.1.is_empty());
+    let mut words =
+        Vec::from_iter(given.map(|(flag, value)| OsString::from(format!("--{flag}={value}"))));
+    for (at, text) in job.sources.iter().enumerate() {
+        let source = folder.join(format!("{at}.ll"));
+        std::fs::write(&source, text)?;
+        words.push(source.into());
+    }
+    for library in &job.libraries {
+        words.extend(["--link".into(), library.into()]);
+    }
+    Ok(words)
 }
 
 /// Runs a program on a stack of 1 MB.

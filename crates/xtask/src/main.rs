@@ -30,6 +30,7 @@ mod random;
 mod scale;
 mod shrink;
 mod target;
+mod train;
 mod types;
 mod validate;
 
@@ -47,6 +48,8 @@ enum Command {
     Bench(bench::Arguments),
     /// Measures the command on large inputs: how its time and memory grow, and what threads gain
     Scale(scale::Arguments),
+    /// Records the profile that guides release builds; it needs `pip install ".[test]"`
+    Train,
     /// Draws the figures of `docs/performance.md`
     Chart,
     /// Has the target's own tools read our code for the examples and the operation matrix
@@ -84,6 +87,7 @@ fn main() -> ExitCode {
         Command::Differential(arguments) => differential::run(&arguments),
         Command::Bench(arguments) => bench::run(&arguments),
         Command::Scale(arguments) => scale::run(&arguments),
+        Command::Train => train::run().map(|()| true),
         Command::Chart => chart::run().map(|()| true),
         Command::Assemble(arguments) => assemble::run(&arguments),
         Command::Programs(arguments) => programs::run(&arguments),

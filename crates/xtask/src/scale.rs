@@ -1,6 +1,6 @@
 //! `cargo xtask scale`: the command on large inputs, with a stack of 1 MB.
 
-mod shapes;
+pub mod shapes;
 
 use crate::command::{self, Cost};
 use crate::target::Target;

@@ -201,22 +201,50 @@ pub fn finish(
         .collect();
     let waits = waits::place(&chip, selected, &lines, &touches);
     let (mut spacer, mut location) = (hazards::Spacer::new(&chip, &lines, &touches), Meta::NONE);
-    let mut items = Vec::with_capacity(lines.len() + lines.len() / 4);
-    for (at, (line, wait)) in lines.iter().zip(waits).enumerate() {
+    let (mut added, mut places, mut kept) = (Vec::new(), Vec::new(), 0);
+    for (at, (line, &wait)) in lines.iter().zip(&waits).enumerate() {
         if line.location != location && !line.location.is_none() {
             location = line.location;
-            items.extend(unit.location(module, location));
+            added.extend(unit.location(module, location));
         }
         if let Step::Wait(counts) | Step::Replace(counts) = wait {
-            spacer.wait(counts, &mut items);
+            spacer.wait(counts, &mut added);
         }
-        if !matches!(wait, Step::Replace(_) | Step::Drop) {
-            spacer.admit(at, &mut items);
-            items.push(line.item.clone());
+        if keeps_line(&wait) {
+            spacer.admit(at, &mut added);
         }
+        places.resize(added.len(), kept);
+        kept += usize::from(keeps_line(&wait));
         if let Step::AfterLabel(counts) = wait {
-            spacer.wait(counts, &mut items);
+            spacer.wait(counts, &mut added);
+            places.resize(added.len(), kept);
         }
     }
+    let mut steps = waits.iter();
+    let lines = lines
+        .into_iter()
+        .filter(|_| steps.next().is_some_and(keeps_line));
+    let mut items: Vec<Item> = lines.map(|line| line.item).collect();
+    insert_all(&mut items, places.into_iter().zip(added));
     Ok((items, resources))
+}
+
+fn keeps_line(step: &Step) -> bool {
+    !matches!(step, Step::Replace(_) | Step::Drop)
+}
+
+/// Puts each addition before the item at its place, in the memory that the items already have.
+fn insert_all(
+    items: &mut Vec<Item>,
+    added: impl DoubleEndedIterator<Item = (usize, Item)> + ExactSizeIterator,
+) {
+    let mut end = items.len();
+    items.reserve_exact(added.len());
+    items.resize(end + added.len(), Item::Label(Label(0)));
+    for (before, (place, item)) in added.enumerate().rev() {
+        (place..end)
+            .rev()
+            .for_each(|at| items.swap(at, at + before + 1));
+        (items[place + before], end) = (item, place);
+    }
 }

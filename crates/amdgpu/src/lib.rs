@@ -69,6 +69,7 @@ fn translate(
 ) -> Result<(select::Selected, allocate::Registers)> {
     let mut body = module.take_body(id).expect("a defined function");
     machine::legalize(module, &mut body, knowledge, &unit.chip)?;
+    body.compact();
     let flow = flow::plan(module, &mut body, id, builtins, knowledge)?;
     let mut selected = select::select(module, &body, (id, settings), &flow, unit, builtins)?;
     drop((body, flow));

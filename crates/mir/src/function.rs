@@ -287,18 +287,21 @@ impl Label {
     }
 }
 
+/// Most edges have none, and a function can have many blocks.
+pub type Copies = thin_vec::ThinVec<(Reg, Reg)>;
+
 #[derive(Clone, Debug)]
 pub struct Edge {
     pub to: Label,
     /// Each phi of the target with its value, all at once. A phi that is left out is undefined.
-    pub copies: Vec<(Reg, Reg)>,
+    pub copies: Copies,
 }
 
 impl Edge {
     pub fn to(to: Label) -> Self {
         Self {
             to,
-            copies: Vec::new(),
+            copies: Copies::new(),
         }
     }
 }

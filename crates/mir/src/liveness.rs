@@ -6,7 +6,6 @@
 use crate::{Bank, Function, Inst, Kind, Label, Opcode, Reg};
 use ferrocast_ir::Groups;
 use std::cell::OnceCell;
-use std::ops::Range;
 
 pub const STEP: u32 = 3;
 /// It is the product of blocks and registers, which only a limit keeps from being quadratic.
@@ -44,10 +43,9 @@ pub struct Liveness {
     pub ranks: Vec<u32>,
     pub places: Vec<Place>,
     pub predecessors: Groups<u32>,
-    /// Each register that is live into blocks, and the part of `entered_blocks` that lists them.
-    entering: Vec<(Reg, Range<usize>)>,
-    entered_blocks: Vec<u32>,
-    /// The same by block, which only repairs need.
+    /// The registers that are live into any block.
+    crossing: Vec<Reg>,
+    /// Only repairs need it.
     live_in: OnceCell<Groups<Reg>>,
     /// The registers that something defines.
     pub defined: Vec<Reg>,
@@ -155,8 +153,7 @@ impl Liveness {
             special,
             places,
             predecessors,
-            entering: Vec::new(),
-            entered_blocks: Vec::new(),
+            crossing: Vec::new(),
             live_in: OnceCell::new(),
             defined: Vec::with_capacity(function.classes.len()),
             events: Groups::new(function.classes.len(), &events),
@@ -181,7 +178,7 @@ impl Liveness {
             leaves: u32::MAX,
         };
         let mut marks = vec![unmarked; self.places.len()];
-        let (mut entering, mut touched, mut live_in) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut entering, mut touched, mut entries) = (Vec::new(), Vec::new(), 0);
         for reg in 0..function.classes.len() as u32 {
             let mut events = self.events.get(reg as usize);
             if !events.iter().any(|event| event.is_def) {
@@ -215,9 +212,9 @@ impl Liveness {
                     entering.push(rank);
                 }
             }
-            let first_entered = live_in.len();
+            self.crossing.extend(entering.first().map(|_| Reg(reg)));
             while let Some(rank) = entering.pop() {
-                live_in.push(rank as u32);
+                entries += 1;
                 for &from in self.predecessors.get(rank) {
                     let marks = &mut marks[from as usize];
                     marks.leaves = reg;
@@ -228,8 +225,7 @@ impl Liveness {
                     }
                 }
             }
-            self.entering.push((Reg(reg), first_entered..live_in.len()));
-            (live_in.len() <= MOST_LIVE).then_some(())?;
+            (entries <= MOST_LIVE).then_some(())?;
             let bounds = |(low, high): (usize, usize), &rank| (low.min(rank), high.max(rank));
             let (low, high) = touched.iter().fold((usize::MAX, 0), bounds);
             if high - low < 16 * touched.len() {
@@ -275,16 +271,31 @@ impl Liveness {
             }
             self.extents[reg as usize] = (first as u32, self.segments.len() as u32);
         }
-        self.entered_blocks = live_in;
         Some(())
+    }
+
+    /// The blocks whose starts a register's life covers, but for those that have it as a phi.
+    fn entered_by(&self, reg: Reg) -> impl DoubleEndedIterator<Item = u32> + Clone {
+        let rank_from = |position| self.places.partition_point(|place| place.start < position);
+        let is_phi_of = move |rank: usize| {
+            let (events, start) = (self.events(reg), self.places[rank].start);
+            let first = events.get(events.partition_point(|event| event.position < start));
+            first.is_some_and(|event| event.position == start)
+        };
+        let is_phi = |event: &Event| event.is_def && event.operand == u32::MAX;
+        let may_be_phi = self.events(reg).iter().any(is_phi);
+        (self.segments(reg).iter())
+            .flat_map(move |&(start, end)| rank_from(start)..rank_from(end))
+            .filter(move |&rank| !(may_be_phi && is_phi_of(rank)))
+            .map(|rank| rank as u32)
     }
 
     /// In order, and without the block's phis.
     pub fn live_in(&self, rank: usize) -> &[Reg] {
-        let pairs = self.entering.iter().flat_map(|(reg, part)| {
-            (self.entered_blocks[part.clone()].iter()).map(|&rank| (rank, *reg))
-        });
-        let group = || Groups::of_pairs(self.places.len(), pairs);
+        let group = || {
+            let pairs = |&reg: &Reg| self.entered_by(reg).map(move |rank| (rank, reg));
+            Groups::of_pairs(self.places.len(), self.crossing.iter().flat_map(pairs))
+        };
         self.live_in.get_or_init(group).get(rank)
     }
 

@@ -54,6 +54,7 @@ pub fn generate(
         let mut body = module.take_body(id).expect("a defined function");
         convention::make_explicit(module, &mut body, id)?;
         ferrocast_lower::legalize(module, &mut body, knowledge, &chip)?;
+        body.compact();
         let forms = select::select(module, &mut body, &chip);
         remove_dead_code(module, &mut body, knowledge);
         function::write(module, (id, &body), &forms, &unit, templates, measures)

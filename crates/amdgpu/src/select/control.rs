@@ -9,7 +9,7 @@ use crate::code::{BRANCH, Details, JUMP, Order, RETURN};
 use crate::flow::{Flow, Gate, Level, NOWHERE};
 use ferrocast_gcn::Op::{self, *};
 use ferrocast_ir::{Block, Groups, Op as IrOp, Type, Value};
-use ferrocast_mir::{Edge, Label, Reg};
+use ferrocast_mir::{Copies, Edge, Label};
 use rustc_hash::FxHashMap;
 
 const MOVE: [Op; 2] = [s_mov_b32, s_mov_b64];
@@ -69,8 +69,8 @@ impl Control {
 /// An edge of the IR, with its phis' copies.
 struct Way {
     to: u32,
-    scalar: Vec<(Reg, Reg)>,
-    vector: Vec<(Reg, Reg)>,
+    scalar: Copies,
+    vector: Copies,
     /// Whether the copies are still to be made.
     is_put_off: bool,
 }
@@ -196,8 +196,8 @@ impl Selector<'_> {
         let from = self.flow.order[self.control.place as usize];
         let mut way = Way {
             to: self.flow.place(target),
-            scalar: Vec::new(),
-            vector: Vec::new(),
+            scalar: Copies::new(),
+            vector: Copies::new(),
             is_put_off: false,
         };
         for &phi in self.body.phis(target) {
@@ -280,7 +280,7 @@ impl Selector<'_> {
         self.lanes_to(self.b.block, self.control.labels[to as usize], vector);
     }
 
-    fn lanes_to(&mut self, from: Label, to: Label, copies: Vec<(Reg, Reg)>) {
+    fn lanes_to(&mut self, from: Label, to: Label, copies: Copies) {
         self.b.code.function[from]
             .lane_successors
             .push(Edge { to, copies });
@@ -301,8 +301,8 @@ impl Selector<'_> {
             {
                 true => Way {
                     to: self.flow.place(target),
-                    scalar: Vec::new(),
-                    vector: Vec::new(),
+                    scalar: Copies::new(),
+                    vector: Copies::new(),
                     is_put_off: true,
                 },
                 false => self.way_to(target),
@@ -326,7 +326,7 @@ impl Selector<'_> {
         self.end(Some(s_cbranch_scc1), labels.map(Edge::to));
         labels
             .into_iter()
-            .for_each(|label| self.lanes_to(here, label, Vec::new()));
+            .for_each(|label| self.lanes_to(here, label, Copies::new()));
         let mut between: Vec<_> = ways
             .into_iter()
             .zip(labels)
@@ -404,7 +404,7 @@ impl Selector<'_> {
             self.end(None, [Edge::to(between)]);
             self.b.enter(between);
             self.narrow_to((lanes, condition, wanted));
-            self.lanes_to(here, between, Vec::new());
+            self.lanes_to(here, between, Copies::new());
             self.lanes_to(between, target, vector);
             if to <= place {
                 return self.end(

@@ -440,27 +440,41 @@ impl<'a> Builder<'a> {
         })
     }
 
+    #[inline]
+    fn details(&mut self, request: &Request, results: u8, sources: usize) -> Details {
+        if !self.chip.has(request.op) {
+            self.missing = Some(request.op);
+        }
+        Details {
+            index: self.code.add_modifiers(request.modifiers),
+            results,
+            sources: sources as u8,
+            order: request.order,
+        }
+    }
+
     /// Makes an instruction with these results. An empty tuple is an absent operand.
     pub fn emit_into(&mut self, request: Request, results: [&[Word]; 2], sources: &[&[Word]]) {
+        if let Some(operands) = self.usual_operands(&request, results, sources) {
+            let details = self.details(&request, 1, sources.len());
+            self.append(
+                Opcode(request.op as u16),
+                details,
+                &operands[..=sources.len()],
+            );
+            return;
+        }
         let (given, mut sources) = (sources, SmallVec::<[Words; 4]>::new());
         for &words in given {
             sources.push(short::copy(words));
         }
         let request = self.legalize(request, &mut sources);
-        if !self.chip.has(request.op) {
-            self.missing = Some(request.op);
-        }
         let mut tied = request.tied;
-        let details = Details {
-            index: self.code.add_modifiers(request.modifiers),
-            results: if results[1].is_empty() {
-                u8::from(!results[0].is_empty())
-            } else {
-                2
-            },
-            sources: sources.len() as u8,
-            order: request.order,
+        let count = match results {
+            [first, []] => u8::from(!first.is_empty()),
+            _ => 2,
         };
+        let details = self.details(&request, count, sources.len());
         if !request.old.is_empty() {
             tied = Some(sources.len());
             let old = self.in_bank(request.old, results[0][0].is_vector());

@@ -17,39 +17,33 @@ impl Rows {
         Self { words }
     }
 
-    /// The words that hold a segment's bits, each with those bits.
+    /// The first and the last word that hold a segment's bits, each with those bits.
     #[inline]
-    fn masks(
-        &self,
-        unit: Unit,
-        (start, end): Segment,
-    ) -> impl Iterator<Item = (usize, u64)> + use<> {
-        let (first, last) = (start / 64, (end - 1) / 64);
-        (first..last + 1).map(move |word| {
-            let head = if word == first {
-                u64::MAX << (start % 64)
-            } else {
-                u64::MAX
-            };
-            let tail = if word == last {
-                u64::MAX >> (63 - (end - 1) % 64)
-            } else {
-                u64::MAX
-            };
-            (word as usize * BAND + usize::from(unit) % BAND, head & tail)
-        })
+    fn ends(unit: Unit, (start, end): Segment) -> [(usize, u64); 2] {
+        let word = |position: u32| position as usize / 64 * BAND + usize::from(unit) % BAND;
+        let (first, last) = (word(start), word(end - 1));
+        let (head, tail) = (u64::MAX << (start % 64), u64::MAX >> (63 - (end - 1) % 64));
+        let shared = if first == last { head & tail } else { u64::MAX };
+        [(first, head & shared), (last, tail & shared)]
     }
 
     #[inline]
     fn is_clear(&self, unit: Unit, segment: Segment) -> bool {
-        self.masks(unit, segment)
-            .all(|(word, mask)| self.words[word] & mask == 0)
+        let [(first, head), (last, tail)] = Self::ends(unit, segment);
+        self.words[first] & head | self.words[last] & tail == 0
+            && (first + BAND..last)
+                .step_by(BAND)
+                .all(|word| self.words[word] == 0)
     }
 
     #[inline]
     fn set(&mut self, unit: Unit, segment: Segment) {
-        self.masks(unit, segment)
-            .for_each(|(word, mask)| self.words[word] |= mask);
+        let [(first, head), (last, tail)] = Self::ends(unit, segment);
+        self.words[first] |= head;
+        self.words[last] |= tail;
+        (first + BAND..last)
+            .step_by(BAND)
+            .for_each(|word| self.words[word] = u64::MAX);
     }
 }
 

@@ -52,10 +52,11 @@ impl Text {
         ];
         let digits = u32::from_le_bytes(digits.map(|digit| digit as u8));
         let zeros = (digits.trailing_zeros() / 8).min(3);
-        ferrocast_ir::short::extend(&mut self.0, prefix.as_bytes());
-        self.0
-            .extend(((digits | 0x3030_3030) >> (8 * zeros)).to_le_bytes());
-        self.0.truncate(self.0.len() - zeros as usize);
+        let digits = u64::from((digits | 0x3030_3030) >> (8 * zeros));
+        let word = (prefix.bytes().rev()).fold(digits, |word, byte| word << 8 | u64::from(byte));
+        let length = self.0.len() + prefix.len() + 4 - zeros as usize;
+        self.0.extend(word.to_le_bytes());
+        self.0.truncate(length);
     }
 
     pub fn hexadecimal(&mut self, number: u64, digits: u32) -> &mut Self {

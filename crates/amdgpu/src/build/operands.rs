@@ -146,6 +146,44 @@ impl Builder<'_> {
             && sources[1..].iter().all(|words| words[0].is_vector())
     }
 
+    /// The operands of the usual vector instruction, which has one word of result and can read its
+    /// sources as they are: vector words, but that the first may be a scalar or an inline constant.
+    #[inline]
+    pub(super) fn usual_operands(
+        &self,
+        request: &Request,
+        results: [&[Word]; 2],
+        sources: &[&[Word]],
+    ) -> Option<[Operand; 4]> {
+        let (descriptor, [&[Word::Vector(result)], []]) = (request.op.descriptor(), results) else {
+            return None;
+        };
+        let is_usual = descriptor.format == Format::Valu
+            && request.modifiers.extra == Extra::None
+            && request.tied.is_none()
+            && request.old.is_empty()
+            && request.implicit.1.is_empty()
+            && !request.is_early;
+        let mut operands = is_usual.then_some([Operand::write(result); 4])?;
+        for (at, (words, slot)) in sources.iter().zip(descriptor.src).enumerate() {
+            *operands.get_mut(at + 1)? = match (*words, slot.bank) {
+                _ if slot.ty == Type::Mask => return None,
+                (&[Word::Vector(reg)], Bank::Any | Bank::Vector) => Operand::read(reg),
+                (_, _) if at > 0 => return None,
+                (&[Word::Scalar(reg)], Bank::Any) if constant_bus(self.chip, request.op) > 0 => {
+                    Operand::read(reg)
+                }
+                (&[Word::Constant(bits)], Bank::Any)
+                    if is_inline_constant(bits.into(), slot.ty) =>
+                {
+                    Operand::immediate(bits)
+                }
+                _ => return None,
+            };
+        }
+        Some(operands)
+    }
+
     pub(super) fn legalize<'w>(
         &mut self,
         mut request: Request<'w>,

@@ -38,16 +38,21 @@ impl<'a> Writer<'a> {
             .opcode(chip)
             .ok_or("the chip has no such operation")?;
         let descriptor = inst.op.descriptor();
-        let spare = |operand: Operand, slot: Slot| operand != Operand::None && !slot.is_present();
-        for (&operand, slot) in inst.src.iter().zip(descriptor.src) {
-            if spare(operand, slot) {
-                let tied =
-                    descriptor.traits.has(Traits::READS_DESTINATION) && operand == inst.dst[0];
-                require(tied, "it has too many sources")?;
-            }
+        // Without a branch for each place, since nearly every instruction passes.
+        let spare =
+            |operand: Operand, slot: Slot| !matches!(operand, Operand::None) & !slot.is_present();
+        let spares = [0, 1, 2, 3].map(|at| spare(inst.src[at], descriptor.src[at]));
+        if spares != [false; 4] {
+            let is_tied = |at: usize| {
+                descriptor.traits.has(Traits::READS_DESTINATION) && inst.src[at] == inst.dst[0]
+            };
+            require(
+                (0..4).all(|at| !spares[at] || is_tied(at)),
+                "it has too many sources",
+            )?;
         }
-        let surplus = (0..2).any(|index| spare(inst.dst[index], descriptor.dst[index]));
-        require(!surplus, "it has too many destinations")?;
+        let surplus = [0, 1].map(|at| spare(inst.dst[at], descriptor.dst[at]));
+        require(surplus == [false; 2], "it has too many destinations")?;
         Ok(Writer {
             chip,
             inst,

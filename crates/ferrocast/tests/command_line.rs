@@ -341,6 +341,25 @@ fn a_link_named_opt_or_llc_is_that_command() {
 
 #[cfg(unix)]
 #[test]
+fn new_output_takes_the_place_and_the_mode_of_the_old() {
+    use std::os::unix::fs::PermissionsExt;
+    let folder = Folder::new();
+    folder.write("out", "old");
+    fs::set_permissions(folder.path("out"), fs::Permissions::from_mode(0o640)).unwrap();
+    let reader = fs::File::open(folder.path("out")).unwrap();
+    folder.run("compile kernel.ll -o out").bytes();
+    assert!(folder.read("out").contains(".entry scale("));
+    assert_eq!(folder.names(), ["kernel.ll", "out"]);
+    let mode = fs::metadata(folder.path("out"))
+        .unwrap()
+        .permissions()
+        .mode();
+    assert_eq!(mode & 0o777, 0o640);
+    assert_eq!(std::io::read_to_string(reader).unwrap(), "old");
+}
+
+#[cfg(unix)]
+#[test]
 fn output_goes_through_a_link() {
     let folder = Folder::new();
     folder.write("real", "old");

@@ -4,6 +4,7 @@ use crate::Unit;
 use ferrocast_ir::{Meta, short};
 use smallvec::SmallVec;
 use std::ops::{Index, IndexMut, Range};
+use thin_vec::ThinVec;
 
 /// A virtual register. One that nothing defines may be read, and holds anything.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
@@ -288,7 +289,7 @@ impl Label {
 }
 
 /// Most edges have none, and a function can have many blocks.
-pub type Copies = thin_vec::ThinVec<(Reg, Reg)>;
+pub type Copies = ThinVec<(Reg, Reg)>;
 
 #[derive(Clone, Debug)]
 pub struct Edge {
@@ -308,7 +309,7 @@ impl Edge {
 
 #[derive(Clone, Default, Debug)]
 pub struct Block {
-    pub phis: Vec<Reg>,
+    pub phis: ThinVec<Reg>,
     /// The last is the terminator, which defines nothing. It names a target by its index in
     /// `successors`, since allocation may put a block on an edge.
     pub insts: Vec<Inst>,

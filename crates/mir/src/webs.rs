@@ -6,6 +6,7 @@ use crate::{Bank, Function, Kind, Opcode, Operand, Reg, tuples};
 use smallvec::SmallVec;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use thin_vec::ThinVec;
 
 /// Overlapping tuples could otherwise chain into a web that fits nowhere.
 const WIDEST: i32 = 32;
@@ -22,15 +23,17 @@ type Held = (Segment, Reg);
 #[derive(Default)]
 pub struct Strand {
     sorted: SmallVec<[Held; 2]>,
-    /// The others, by their ends.
-    rest: BTreeMap<u32, Held>,
+    /// The others, by their ends. Few strands have any.
+    #[allow(clippy::box_collection)]
+    rest: Option<Box<BTreeMap<u32, Held>>>,
 }
 
 impl Strand {
     /// In no particular order.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = &Held> {
-        self.sorted.iter().chain(self.rest.values())
+        let rest = self.rest.iter().flat_map(|rest| rest.values());
+        self.sorted.iter().chain(rest)
     }
 
     fn occupant(&self, (start, end): Segment) -> Option<Reg> {
@@ -38,7 +41,7 @@ impl Strand {
             .sorted
             .get(self.sorted.partition_point(|held| held.0.1 <= start));
         let overlaps = |held: &&Held| held.0.0 < end;
-        let other = || self.rest.range(start + 1..).map(|entry| entry.1).next();
+        let other = || Some(self.rest.as_ref()?.range(start + 1..).next()?.1);
         Some(
             listed
                 .filter(overlaps)
@@ -51,7 +54,7 @@ impl Strand {
         let place = self.sorted.partition_point(|other| other.0 < held.0);
         match self.sorted.len() - place {
             ..=MOST_SHIFTED => self.sorted.insert(place, held),
-            _ => _ = self.rest.insert(held.0.1, held),
+            _ => _ = self.rest.get_or_insert_default().insert(held.0.1, held),
         }
     }
 }
@@ -66,7 +69,7 @@ pub struct Web {
     pub alignment: i32,
     pub phase: i32,
     /// The tuples that need copies: the index of the first operand, and its offset.
-    pub gathered: Vec<(u32, i32)>,
+    pub gathered: ThinVec<(u32, i32)>,
 }
 
 pub struct Webs {
@@ -90,7 +93,7 @@ impl Web {
         let sizes = self
             .strands
             .iter()
-            .map(|strand| strand.sorted.len() + strand.rest.len());
+            .map(|strand| strand.sorted.len() + strand.rest.as_ref().map_or(0, |rest| rest.len()));
         sizes.sum()
     }
 
@@ -150,7 +153,7 @@ impl Builder<'_> {
         let segments = self.liveness.segments(reg).iter();
         web.strands.push(Strand {
             sorted: segments.map(|&segment| (segment, reg)).collect(),
-            rest: BTreeMap::new(),
+            rest: None,
         });
         web.members.push(reg);
         self.found.places[reg.index()] = Some((index as u32, 0));

@@ -9,6 +9,8 @@ struct Generator {
     rng: Rng,
     function: Function,
     variable: Reg,
+    /// Whether it leaves out the constraints that a plan may fail to meet.
+    is_tame: bool,
 }
 
 impl Generator {
@@ -53,13 +55,13 @@ impl Generator {
                 inst.opcode = Opcode::COPY;
                 operands.extend([write(self, 0), read(self, 0)]);
             }
-            2 => {
+            2 if !self.is_tame => {
                 inst.clobbers = self.rng.u8(..2);
                 operands.push(write(self, 0).fixed(self.rng.u8(..3)));
                 operands.extend((0..self.rng.u8(..4)).map(|unit| read(self, 0).fixed(unit)));
                 operands.push(read(self, 0).or_slot());
             }
-            3 => {
+            3 if !self.is_tame => {
                 self.tuple(
                     &mut operands,
                     |this, at| write(this, at).tied(width + at),
@@ -80,7 +82,7 @@ impl Generator {
             _ => {
                 self.tuple(&mut operands, write, width);
                 for _ in 0..2 {
-                    let width = self.rng.usize(1..4);
+                    let width = self.rng.usize(1..if self.is_tame { 2 } else { 4 });
                     self.tuple(&mut operands, read, width);
                 }
             }
@@ -145,13 +147,14 @@ impl Generator {
     }
 }
 
-fn random_function(seed: u64) -> Function {
+fn random_function(seed: u64, is_tame: bool) -> Function {
     let mut function = Function::new(Opcode(0));
     let variable = function.new_reg(Class::new(0, 4));
     let mut generator = Generator {
         rng: Rng::with_seed(seed),
         function,
         variable,
+        is_tame,
     };
     let entry = generator.start();
     generator.function.append(
@@ -163,7 +166,7 @@ fn random_function(seed: u64) -> Function {
     generator.function.append(
         last,
         Inst::new(WORK, 0),
-        &[Operand::read(variable).fixed(0)],
+        &[Operand::read(variable).fixed(is_tame.into())],
     );
     generator.function
 }
@@ -182,8 +185,8 @@ fn with_bank<T>(seed: u64, job: impl FnOnce(&Bank) -> T) -> T {
 
 #[test]
 fn every_use_finds_its_value() {
-    for seed in 0..1500 {
-        let mut function = random_function(seed);
+    for seed in 0..2500 {
+        let mut function = random_function(seed, seed >= 1500);
         let before = function.operands.clone();
         with_bank(seed, |bank| {
             let allocation =
@@ -200,7 +203,7 @@ fn every_use_finds_its_value() {
 #[test]
 fn the_checker_notices_a_use_of_the_wrong_unit() {
     for seed in 0..64 {
-        let mut function = random_function(seed);
+        let mut function = random_function(seed, false);
         let before = function.operands.clone();
         with_bank(seed, |bank| {
             allocate(&mut function, bank).unwrap();

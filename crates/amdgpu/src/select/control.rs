@@ -40,7 +40,7 @@ impl Control {
     pub fn new(b: &mut Builder, flow: &Flow) -> Self {
         // Blocks are made in the order of their code, so that sweeps read memory in order.
         let function = &mut b.code.function;
-        function.blocks.reserve(2 * flow.order.len());
+        function.blocks.reserve(3 * flow.order.len());
         let make = |&gate: &Gate| {
             let entrance = (gate != Gate::Open).then(|| function.new_block());
             let label = function.new_block();

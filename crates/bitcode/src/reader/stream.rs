@@ -418,3 +418,15 @@ impl<'a> Stream<'a> {
         Ok(())
     }
 }
+
+#[test]
+fn skipping_numbers_ends_where_reading_them_does() {
+    let bytes = Vec::from_iter((0..400u32).map(|at| (at.wrapping_mul(0x9e37_79b9) >> 13) as u8));
+    for count in 0..100 {
+        let (bytes, at) = (&bytes[..], count % 8);
+        let (mut read, mut skipped) = (Bits { bytes, at }, Bits { bytes, at });
+        read.fill_small(&mut vec![0; count]);
+        skipped.skip_small(count);
+        assert_eq!(skipped.at, read.at);
+    }
+}

@@ -48,8 +48,8 @@ impl File {
     }
 }
 
-/// Before ext4 renames a file over another it starts writing it to disk, which is a fifth of a small
-/// compilation. Exchanging the two is as atomic, where the file system can do it.
+/// Before ext4 renames a file over another it starts writing it to disk, which a small compilation
+/// feels. Exchanging the two is as atomic, where the file system can do it.
 #[cfg(target_os = "linux")]
 fn rename_over(draft: &Path, old: &Path) -> io::Result<()> {
     use rustix::fs::{CWD, RenameFlags, renameat_with};

@@ -176,7 +176,7 @@ impl Selector<'_> {
         self.enter(other);
         self.jump(edge(no));
         self.enter(join);
-        self.code.function[join].phis.extend(&phis);
+        self.code.function[join].phis.extend_from_slice(&phis);
         phis
     }
 

@@ -192,7 +192,7 @@ impl Selector<'_> {
         }
         self.code.function[Label(self.homes[phi.index()].0)]
             .phis
-            .extend(&regs);
+            .extend_from_slice(&regs);
         self.define(phi, &regs);
         if self.body.incoming(phi).len() > MOST_SEARCHED {
             self.incoming.extend(

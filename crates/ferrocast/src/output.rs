@@ -89,7 +89,7 @@ fn generate(
             };
             ferrocast_x86::generate(module, &settings, form, usages)
         }
-        Arch::SpirvKernel => ferrocast_spirv::generate(module, form, usages),
+        Arch::SpirvKernel => ferrocast_spirv::generate(module, form, options.threads(), usages),
         Arch::SpirvShader => Err(refusal(format!(
             "`{}` is for Vulkan shaders, which are not supported; spirv64 and spirv32 are for OpenCL",
             module.triple

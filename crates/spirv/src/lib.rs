@@ -27,16 +27,32 @@ pub use prepare::prepare;
 
 use environment::Environment;
 use ferrocast_analysis::Knowledge;
-use ferrocast_ir::{Diagnostic, Module, Origin};
+use ferrocast_ir::parallel::{self, Threads};
+use ferrocast_ir::{Diagnostic, GlobalId, Module, Origin};
 use ferrocast_target::{Form, Usage};
 use layout::Layouts;
 use machine::Device;
 use unit::Unit;
 
+/// For each function, whether SPIR-V has all that it uses.
+fn are_legal(module: &Module, functions: &[GlobalId], threads: Threads) -> Vec<bool> {
+    let threads = threads.for_functions(module, functions);
+    let shares = functions.chunks(functions.len().div_ceil(threads).max(1));
+    let survey = |share: &[GlobalId]| {
+        let layouts = Layouts::default();
+        let bodies = share
+            .iter()
+            .map(|&id| module[id].body().expect("a defined function"));
+        Vec::from_iter(bodies.map(|body| Device::new(&layouts).takes_whole(module, body)))
+    };
+    parallel::map(threads, shares.collect(), survey).concat()
+}
+
 /// Writes a verified module that has been through [`prepare`].
 pub fn generate(
     mut module: Module,
     form: Form,
+    threads: Threads,
     mut usages: Option<&mut Vec<Usage>>,
 ) -> Result<Vec<u8>, Diagnostic> {
     let unplaced = |message: String| Diagnostic::new(Origin::UNKNOWN, message);
@@ -49,9 +65,10 @@ pub fn generate(
     wrappers::wrap_kernels(&mut module, &layouts);
     let (functions, device) = (module.defined_functions(), Device::new(&layouts));
     let has_barriers = negations::has_barriers(&module);
-    for &id in &functions {
+    let are_legal = are_legal(&module, &functions, threads);
+    for (&id, is_legal) in functions.iter().zip(are_legal) {
         let mut body = module.take_body(id).expect("a defined function");
-        if !device.takes_whole(&module, &body) {
+        if !is_legal {
             body.drop_unreachable();
             machine::widen_atomic_accesses(&mut module, &mut body);
             ferrocast_lower::legalize(&mut module, &mut body, &knowledge, &device)?;

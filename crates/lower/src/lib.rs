@@ -100,11 +100,11 @@ fn rewrite(
     module: &mut Module,
     body: &mut Body,
     pass: impl FnOnce(&mut Rewriter) -> Result<bool, Diagnostic>,
-) -> Result<bool, Diagnostic> {
+) -> Result<(), Diagnostic> {
     let mut rewriter = Rewriter::new(module, body);
-    let changed = pass(&mut rewriter)?;
+    pass(&mut rewriter)?;
     rewriter.finish();
-    Ok(changed)
+    Ok(())
 }
 
 pub fn legalize(

@@ -243,8 +243,9 @@ impl Builder<'_> {
             if self.liveness.segments(reg).is_empty() {
                 continue;
             }
-            if start.is_some_and(|(web, offset)| self.adopt(web, offset + at, reg)) {
-                let (web, offset) = start.expect("it was just used");
+            if let Some((web, offset)) = start
+                && self.adopt(web, offset + at, reg)
+            {
                 self.found.webs[web].require(alignment, -offset);
                 continue;
             }

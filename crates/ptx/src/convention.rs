@@ -302,8 +302,8 @@ fn rewrite(
                 b.store(next, list, word);
                 return Ok(Outcome::Remove);
             }
-            // A marker of a lifetime.
-            Some(_) => return Ok(Outcome::Remove),
+            Some(which) if which.is_lifetime_marker() => return Ok(Outcome::Remove),
+            Some(_) => {}
             None => return call(b, value),
         },
         _ => {}

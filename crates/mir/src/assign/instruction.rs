@@ -118,7 +118,7 @@ impl Assigner<'_> {
     }
 
     /// Where a tuple would start if each member were in the unit that `of` gives it.
-    fn common_start(&self, tuple: &Range<usize>, of: &[Option<Unit>]) -> Option<Unit> {
+    pub(super) fn common_start(&self, tuple: &Range<usize>, of: &[Option<Unit>]) -> Option<Unit> {
         let first = of[self.reg_at(tuple.start).index()]?;
         let is_in_line = |(at, index): (usize, usize)| {
             of[self.reg_at(index).index()].map(usize::from) == Some(usize::from(first) + at)

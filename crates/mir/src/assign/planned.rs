@@ -8,21 +8,18 @@ use crate::{Label, Operand, Reg, tuples};
 
 impl Assigner<'_> {
     fn plan_meets_constraints(&self, Special { inst, .. }: &Special) -> bool {
-        let operands = self.function.operands(inst);
+        let (operands, mut next) = (self.function.operands(inst), inst.range().start);
         let unit_of = |operand: &Operand| self.plan.units[operand.value as usize];
-        let is_met = |tuple: &[Operand]| {
-            let Some(first) = unit_of(&tuple[0]).map(u32::from) else {
-                return false;
-            };
-            first % tuple[0].alignment() == 0
-                && (first..).zip(tuple).all(|(place, operand)| {
-                    let unit = unit_of(operand);
-                    unit.map(u32::from) == Some(place)
-                        && (!operand.is_fixed() || unit == Some(operand.unit))
-                        && (operand.tied_to()).is_none_or(|at| unit_of(&operands[at]) == unit)
-                })
+        let is_met = |operand: &Operand| {
+            (!operand.is_fixed() || unit_of(operand) == Some(operand.unit))
+                && (operand.tied_to()).is_none_or(|at| unit_of(&operands[at]) == unit_of(operand))
         };
-        tuples(operands).all(|tuple| !self.is_ours(tuple[0]) || is_met(tuple))
+        tuples(operands).all(|tuple| {
+            let range = next..next + tuple.len();
+            next = range.end;
+            !self.is_ours(tuple[0])
+                || self.common_start(&range, &self.plan.units).is_some() && tuple.iter().all(is_met)
+        })
     }
 
     pub(super) fn plan_is_enough(&self) -> bool {

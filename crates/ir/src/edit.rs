@@ -110,6 +110,15 @@ impl Body {
         self[entry].insts = insts;
     }
 
+    /// Puts each instruction at the start of its block, oldest first.
+    pub fn prepend_all(&mut self, mut placed: Vec<(Block, Value)>) {
+        placed.sort_unstable();
+        for own in placed.chunk_by(|one, next| one.0 == next.0) {
+            let values = own.iter().map(|placed| placed.1);
+            self[own[0].0].insts.splice(0..0, values);
+        }
+    }
+
     pub fn insert_before_terminator(&mut self, block: Block, value: Value) {
         let insts = &mut self[block].insts;
         insts.insert(insts.len() - 1, value);

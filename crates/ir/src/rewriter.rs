@@ -60,9 +60,9 @@ impl<'a> Rewriter<'a> {
         Self {
             block: body.entry(),
             position: Inst::new(Op::Unreachable, Type::VOID),
+            substitution: Substitution::for_body(body),
             module,
             body,
-            substitution: Substitution::default(),
             placed: Vec::new(),
             ends: FxHashMap::default(),
         }
@@ -93,13 +93,23 @@ impl<'a> Rewriter<'a> {
         &mut self,
         visitor: impl FnMut(&mut Self, Value) -> Result<Outcome, Diagnostic>,
     ) -> Result<bool, Diagnostic> {
-        Self::visit_within(self, |itself| itself, visitor)
+        self.visit_from(0, visitor)
     }
 
-    /// [`Self::visit`], for a pass whose state holds the rewriter.
+    /// [`Self::visit`], for the values from number `first` on.
+    pub fn visit_from(
+        &mut self,
+        first: usize,
+        visitor: impl FnMut(&mut Self, Value) -> Result<Outcome, Diagnostic>,
+    ) -> Result<bool, Diagnostic> {
+        Self::visit_within(self, |itself| itself, first, visitor)
+    }
+
+    /// [`Self::visit_from`], for a pass whose state holds the rewriter.
     pub fn visit_within<P>(
         pass: &mut P,
         rewriter: impl Fn(&mut P) -> &mut Self,
+        first: usize,
         mut visitor: impl FnMut(&mut P, Value) -> Result<Outcome, Diagnostic>,
     ) -> Result<bool, Diagnostic> {
         let (mut changed, mut splits) = (false, Vec::new());
@@ -109,6 +119,10 @@ impl<'a> Rewriter<'a> {
             rewriter(pass).placed.reserve(old.len());
             for &value in &old {
                 let this = rewriter(pass);
+                if value.index() < first {
+                    this.placed.push(value);
+                    continue;
+                }
                 this.substitution.update(this.body, value);
                 this.position = this.body[value];
                 let outcome = visitor(pass, value)?;

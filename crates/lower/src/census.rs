@@ -27,14 +27,14 @@ impl Census {
     }
 
     #[inline]
-    fn note(&mut self, module: &Module, body: &Body, value: Value) {
+    pub fn note(&mut self, module: &Module, body: &Body, value: Value) {
         self.note_type(module, body[value].ty);
         self.needs_first_round |= match body[value].op {
             Op::Call => (module.intrinsic_of(body, value))
                 .is_some_and(|which| which.is_memory_transfer() || which.is_memory_fill()),
             op => matches!(op, Op::AtomicRmw | Op::CmpXchg | Op::DebugRecord),
         };
-        for constant in body.operands(value).iter().filter_map(|it| it.as_const()) {
+        for constant in body.operands(value).iter().map(|it| it.const_or_false()) {
             let record = &module.constants[constant];
             self.note_type(module, record.ty);
             if !matches!(record.kind, ConstKind::Int(_) | ConstKind::Float(_)) {

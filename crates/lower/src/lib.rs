@@ -116,6 +116,7 @@ pub fn legalize(
     body.drop_unreachable();
     let mut census = Census::of(module, body);
     if census.needs_first_round {
+        let first = body.value_count();
         rewrite(module, body, |b| {
             constants::expand_in_phis(b);
             b.visit(|b, value| {
@@ -130,7 +131,7 @@ pub fn legalize(
                 })
             })
         })?;
-        census = Census::of(module, body);
+        (first..body.value_count()).for_each(|new| census.note(module, body, Value::local(new)));
     }
     let count = body.value_count();
     // Each visit brings operands up to date, so they share one substitution.
@@ -138,8 +139,14 @@ pub fn legalize(
     if census.has_compounds {
         scalarize::run(&mut b, machine)?;
     }
-    // Each expansion is in terms of simpler operations, so the rounds are few.
-    while b.visit(|b, value| expand::expand(b, machine, value))? {}
+    // Each expansion is in terms of simpler operations, so the rounds are few. Each looks
+    // at what the one before has made.
+    let (mut first, mut end) = (0, b.body.value_count());
+    while b.visit_from(first, |b, value| expand::expand(b, machine, value))?
+        && end < b.body.value_count()
+    {
+        (first, end) = (end, b.body.value_count());
+    }
     let mut substitution = b.substitution;
     let mut added = (count..body.value_count()).map(Value::local);
     if census.has_wide_integers || added.any(|value| wide::is_involved(module, body, value)) {

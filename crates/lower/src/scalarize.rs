@@ -104,6 +104,7 @@ pub fn run(b: &mut Rewriter, machine: &dyn Machine) -> Result<bool, Diagnostic> 
     Rewriter::visit_within(
         &mut scalarizer,
         |s| s.b,
+        0,
         |s, value| match needs_splitting(s.b, machine, value) {
             true => s.visit(value),
             false => Ok(Outcome::Keep),

@@ -60,7 +60,10 @@ pub fn run(b: &mut Rewriter, machine: &dyn Machine) -> Result<bool, Diagnostic> 
 /// Refuses integers whose expansions would be out of all proportion.
 #[inline]
 pub fn check_width(b: &Rewriter, value: Value, ty: Type) -> Result<(), Diagnostic> {
-    match b.module.types.int_bits(ty) {
+    match (ty > Type::PTR)
+        .then(|| b.module.types.int_bits(ty))
+        .flatten()
+    {
         Some(bits) if bits > WIDEST_INTEGER => Err(Diagnostic::new(
             b.body[value].origin,
             format!("i{bits} is wider than the limit of {WIDEST_INTEGER} bits for generated code"),

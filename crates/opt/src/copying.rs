@@ -1,6 +1,12 @@
 //! Copies blocks within a function.
 
-use ferrocast_ir::{Block, Body, Build, Inst, Module, Op, Rewriter, Type, Value};
+use ferrocast_ir::{
+    Block, Body, Build, Cfg, Dominators, Groups, Inst, Module, Op, Rewriter, Type, Value,
+};
+use rustc_hash::FxHashMap;
+
+/// How many of a region's exits are tried for each use.
+const MOST_EXITS: usize = 8;
 
 /// What each value and block of the original is in the latest copy.
 pub struct Copier {
@@ -77,6 +83,69 @@ impl Copier {
                 .for_each(|value| self.values[value.index()] = Value::NONE);
         }
     }
+}
+
+/// Readies regions, each named by its first block, to be copied. A use outside reads a phi at the
+/// exit that it lies behind, if there is one. Gives whether others were [spilled](spill_escaping).
+pub fn close_regions(
+    module: &mut Module,
+    body: &mut Body,
+    (cfg, dominators): (&Cfg, &Dominators),
+    region_of: impl Fn(Block) -> Option<Block>,
+) -> bool {
+    let (mut regions, mut exits) = (vec![None; body.value_count() + 1], Vec::new());
+    for &block in &body.order {
+        if let Some(region) = region_of(block) {
+            (body[block].insts.iter())
+                .for_each(|value| regions[value.index()] = Some((region, block)));
+        } else if let [from] = *cfg.predecessors(block) {
+            exits.extend(region_of(from).map(|region| (region.0, block)));
+        }
+    }
+    let exits = Groups::new(body.blocks.len(), &exits);
+    let (mut escapes, mut spills) = (Vec::new(), false);
+    for &block in &body.order {
+        for &user in &body[block].insts {
+            for (at, operand) in body.operands(user).iter().enumerate() {
+                let Some((region, home)) = regions[operand.index().min(regions.len() - 1)] else {
+                    continue;
+                };
+                let place = match body[user].op {
+                    Op::Phi => body.operand(user, at + 1).block(),
+                    _ => block,
+                };
+                if region_of(place) != Some(region) {
+                    let mut exits = exits.get(region.index()).iter().take(MOST_EXITS);
+                    // A debug record may describe a value that does not dominate it.
+                    let is_between = |&&exit: &&Block| {
+                        dominators.dominates(exit, place) && dominators.dominates(home, exit)
+                    };
+                    match exits.find(is_between) {
+                        Some(&exit) => escapes.push((user, at, exit)),
+                        None => spills = true,
+                    }
+                }
+            }
+        }
+    }
+    let (mut phis, mut placed) = (FxHashMap::default(), Vec::new());
+    for (user, at, exit) in escapes {
+        let value = body.operand(user, at);
+        body.operands_mut(user)[at] = *phis.entry((value, exit)).or_insert_with(|| {
+            let inst = Inst {
+                origin: body[value].origin,
+                ..Inst::new(Op::Phi, body[value].ty)
+            };
+            let phi = body.create(inst, &[value, cfg.predecessors(exit)[0].into()]);
+            placed.push((exit, phi));
+            phi
+        });
+    }
+    body.prepend_all(placed);
+    if spills {
+        spill_escaping(module, body, region_of);
+    }
+    spills
 }
 
 /// Sends through the stack every value that is used outside its region, so that regions can be

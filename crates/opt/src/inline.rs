@@ -1,6 +1,7 @@
 //! Decides which calls to inline.
 
 mod splice;
+pub mod wrappers;
 
 use crate::cost::size_of;
 use crate::manager::Function;

@@ -9,7 +9,7 @@ pub mod rotate;
 mod trips;
 pub mod unroll;
 
-use crate::copying::spill_escaping;
+use crate::copying::close_regions;
 use crate::manager::Function;
 use ferrocast_analysis::{LoopId, Loops};
 use ferrocast_ir::{Attachments, Block, Cfg, Dominators, MetaKind};
@@ -89,9 +89,14 @@ impl Nest {
             }
         }
         if !plans.is_empty() {
-            spill_escaping(f.module, f.body, |block| regions[block.index()]);
+            self.close(f, |block| regions[block.index()]);
         }
         plans
+    }
+
+    /// See [`close_regions`].
+    fn close(&self, f: &mut Function, region_of: impl Fn(Block) -> Option<Block>) -> bool {
+        close_regions(f.module, f.body, (&self.cfg, &self.dominators), region_of)
     }
 
     /// The sources of the two edges into the header.

@@ -1,6 +1,6 @@
 //! The standard pipelines.
 
-use crate::inline::Inliner;
+use crate::inline::{Inliner, wrappers};
 use crate::manager::{Function, Manager};
 use crate::spaces::{Arguments, Passed};
 use crate::sroa::Progress;
@@ -93,6 +93,17 @@ impl Manager<'_> {
         is_found
     }
 
+    /// Cleans a kernel that may only hand its parameters to a clean function, and gives whether it
+    /// does. It then needs no cleaning with that function inlined.
+    fn cleans_to_wrapper(&mut self, id: GlobalId, is_clean: &[bool]) -> Outcome<bool> {
+        let callee = self.inspect(id, |f| wrappers::wrapped_function(f));
+        if !(callee.is_some_and(|callee| is_clean[callee.index()]) && self.is_optimizable(id)) {
+            return Ok(false);
+        }
+        self.clean(id)?;
+        Ok(self.inspect(id, |f| wrappers::only_forwards(f)))
+    }
+
     /// Gives, for each function, whether it has been cleaned.
     pub fn inline(&mut self, only_forced: bool, cleans: bool) -> Outcome<Vec<bool>> {
         let mut is_clean = Vec::new();
@@ -117,9 +128,11 @@ impl Manager<'_> {
         for wave in callees_first(self.module).iter() {
             let mut unclean = Vec::new();
             for &id in wave {
-                is_clean[id.index()] &= !self.on_function("inline", id, |f| {
+                let is_wrapper = cleans && self.cleans_to_wrapper(id, is_clean)?;
+                let has_changed = self.on_function("inline", id, |f| {
                     f.drop_dead_unwinding() | inliner.run(f, &mut allowance)
                 })?;
+                is_clean[id.index()] = is_wrapper || is_clean[id.index()] && !has_changed;
                 // What no other function depends on is cleaned when its other passes run.
                 let may_clean = cleans
                     && !is_clean[id.index()]
@@ -216,9 +229,9 @@ impl Manager<'_> {
             self.simplify(id)?;
             self.on_function("simplifycfg", id, graph::run)?;
         }
-        let (mut has_moved, mut allowance) = (false, self.allowance);
+        let (mut has_hoisted, mut has_moved, mut allowance) = (false, false, self.allowance);
         if self.inspect(id, |f| loops::may_exist(f)) {
-            has_moved |= self.on_function("licm", id, loops::hoist::run)?;
+            has_hoisted = self.on_function("licm", id, loops::hoist::run)?;
             has_moved |= self.on_function("indvars", id, loops::induction::merge)?;
             has_moved |= self.on_function("reassociate", id, loops::regroup::run)?;
             has_moved |= self.on_function("loop-reduce", id, loops::induction::reduce)?;
@@ -232,8 +245,11 @@ impl Manager<'_> {
             })?;
             self.allowance = allowance;
         }
+        // Hoisting alone leaves the simplifier next to nothing.
         if has_moved {
             self.simplify(id)?;
+        }
+        if has_moved || has_hoisted {
             self.on_function("simplifycfg", id, graph::run)?;
         }
         if is_gpu {

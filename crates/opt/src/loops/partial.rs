@@ -180,11 +180,11 @@ fn run_ahead(
         ..at
     };
     let closing = f.body.append(last, branch, &[top.into()]);
-    // A bound that an earlier loop computes is now read from the stack, inside this one.
+    // A bound that an earlier loop computes may now be read from the stack, inside this one.
     let mut bound = f
         .body
         .operand(f.body.operand(f.body.terminator(latch), 0), 1);
-    if bound != counter.bound {
+    if bound != counter.bound && f.body.is(bound, Op::Load) {
         bound = f.body.duplicate(bound);
         f.body.insert_before_terminator(entry, bound);
     }

@@ -1,7 +1,7 @@
 //! Moves a loop's test from its top to its bottom, with a copy before the loop as a guard.
 
 use super::{Nest, move_loop_metadata};
-use crate::copying::{Copier, copy_for_predecessor, spill_escaping};
+use crate::copying::{Copier, copy_for_predecessor};
 use crate::manager::Function;
 use crate::sroa;
 use ferrocast_analysis::LoopId;
@@ -43,7 +43,7 @@ fn run_on(f: &mut Function, nest: &Nest) -> bool {
     if chosen.is_empty() {
         return false;
     }
-    spill_escaping(f.module, f.body, |block| {
+    let has_spilled = nest.close(f, |block| {
         nest.loops
             .headed_by(block)
             .filter(|id| chosen.binary_search(id).is_ok())
@@ -55,6 +55,8 @@ fn run_on(f: &mut Function, nest: &Nest) -> bool {
         copy_for_predecessor(f.body, &mut copier, header, entry);
         move_loop_metadata(f, latch, header);
     }
-    sroa::run(f);
+    if has_spilled {
+        sroa::run(f);
+    }
     true
 }

@@ -431,11 +431,6 @@ impl Promoter<'_> {
             placed.push((block, phi));
             done += 1;
         }
-        placed.sort_unstable();
-        for own in placed.chunk_by(|a, b| a.0 == b.0) {
-            self.b.body[own[0].0]
-                .insts
-                .splice(0..0, own.iter().map(|placed| placed.1));
-        }
+        self.b.body.prepend_all(placed);
     }
 }

@@ -59,6 +59,7 @@ pub fn run(f: &mut Function, first_own: usize) {
     let visited = Rewriter::visit_within(
         &mut retyper,
         |own| &mut own.b,
+        0,
         |own, value| Ok(own.visit(value).into()),
     );
     debug_assert!(visited.is_ok());

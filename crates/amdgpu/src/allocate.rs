@@ -10,6 +10,7 @@ use crate::select::{Selected, is_preserved_sgpr, is_preserved_vgpr};
 use crate::settings::{Kind, Settings};
 use ferrocast_gcn::Chip;
 use ferrocast_mir::{Allocation, Bank, Function, Operand, Unit, Units};
+use std::sync::LazyLock;
 
 /// Holds the address of a spill slot that an immediate cannot reach.
 pub const SPARE_SGPR: Unit = 95;
@@ -43,8 +44,16 @@ fn allocate_bank(
 
 /// A callable function takes last the registers that it would have to save.
 fn in_order(units: impl Iterator<Item = Unit>, is_costly: impl Fn(Unit) -> bool) -> Vec<Unit> {
-    let mut order: Vec<Unit> = units.collect();
-    order.sort_by_key(|&unit| is_costly(unit));
+    let (mut order, mut costly) = (Vec::with_capacity(256), Vec::with_capacity(256));
+    units.for_each(|unit| {
+        if is_costly(unit) {
+            &mut costly
+        } else {
+            &mut order
+        }
+        .push(unit)
+    });
+    order.append(&mut costly);
     order
 }
 
@@ -103,13 +112,15 @@ pub fn allocate(
     let order = in_order(units().filter(|&unit| !kept.has(unit)), |unit| {
         is_callable && is_preserved_vgpr(unit)
     });
-    let clobbered = (0..=Unit::MAX)
-        .filter(|&unit| !is_preserved_vgpr(unit))
-        .collect();
+    static CLOBBERED_VGPRS: LazyLock<Units> = LazyLock::new(|| {
+        (0..=Unit::MAX)
+            .filter(|&unit| !is_preserved_vgpr(unit))
+            .collect()
+    });
     let bank = Bank {
         number: VECTOR,
         order: &order,
-        clobbers: &[clobbered],
+        clobbers: &[*CLOBBERED_VGPRS],
         is_per_lane: true,
         can_swap: true,
     };

@@ -17,7 +17,7 @@ use bytes::Makeup;
 use ferrocast_gcn::{Bank, Chip, Extra, Flags, Format, Generation, Modifiers, Op, Traits, Type};
 use ferrocast_ir::{GlobalId, Meta, short};
 use ferrocast_mir::{Class, Inst, Label, Opcode, Operand, Reg, Unit};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 pub use float::Accuracy;
@@ -253,10 +253,14 @@ pub struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(chip: &'a Chip) -> Self {
+    /// With room for a function of `size` IR instructions.
+    pub fn new(chip: &'a Chip, size: usize) -> Self {
+        let mut code = Code::new();
+        code.function.operands.reserve(5 * size + 64);
+        code.function.classes.reserve(2 * size + 64);
         Self {
             chip,
-            code: Code::new(),
+            code,
             block: Label(0),
             location: Meta::NONE,
             before_loop: None,
@@ -264,8 +268,8 @@ impl<'a> Builder<'a> {
             missing: None,
             clock: 0,
             booleans: FxHashMap::default(),
-            widths: Vec::new(),
-            results: FxHashMap::default(),
+            widths: Vec::with_capacity(2 * size + 64),
+            results: FxHashMap::with_capacity_and_hasher(size.min(112), FxBuildHasher),
             tuples: FxHashMap::default(),
             hoisted: FxHashMap::default(),
             makeups: FxHashMap::default(),
@@ -364,6 +368,7 @@ impl<'a> Builder<'a> {
     #[inline]
     pub fn new_words(&mut self, is_vector: bool, count: usize) -> Words {
         match count {
+            0 => Words::new(),
             1 => Words::from_buf_and_len([self.new_word(is_vector); 4], 1),
             _ => (0..count).map(|_| self.new_word(is_vector)).collect(),
         }
@@ -428,16 +433,26 @@ impl<'a> Builder<'a> {
         }));
     }
 
-    fn new_results(&mut self, request: &Request) -> [Words; 2] {
-        let descriptor = request.op.descriptor();
-        [0, 1].map(|at| match descriptor.dst[at] {
-            slot if !slot.is_present() => Words::new(),
-            slot if slot.ty == Type::Mask => self.new_words(false, self.chip.mask_dwords().into()),
-            slot => self.new_words(
+    /// Whether a result is in vector registers, and how many words it has.
+    #[inline]
+    fn result_shape(&self, request: &Request, at: usize) -> (bool, usize) {
+        match request.op.descriptor().dst[at] {
+            slot if !slot.is_present() => (false, 0),
+            slot if slot.ty == Type::Mask => (false, self.chip.mask_dwords().into()),
+            slot => (
                 slot.bank != Bank::Scalar,
                 request.width.unwrap_or(slot.dwords.into()),
             ),
-        })
+        }
+    }
+
+    /// The result of the usual instruction, which has one word of it. `None` makes no register.
+    #[inline]
+    fn new_lone_result(&mut self, request: &Request) -> Option<Word> {
+        match (self.result_shape(request, 0), self.result_shape(request, 1)) {
+            ((is_vector, 1), (_, 0)) => Some(self.new_word(is_vector)),
+            _ => None,
+        }
     }
 
     #[inline]
@@ -520,9 +535,13 @@ impl<'a> Builder<'a> {
         sources: &[&[Word]],
     ) -> [Words; 2] {
         let request = request.into();
-        let results = self.new_results(&request);
-        self.emit_into(request, [&results[0], &results[1]], sources);
-        results
+        let mut new = |at| {
+            let (is_vector, count) = self.result_shape(&request, at);
+            self.new_words(is_vector, count)
+        };
+        let (first, second) = (new(0), new(1));
+        self.emit_into(request, [&first, &second], sources);
+        [first, second]
     }
 
     pub fn emit<'w>(&mut self, request: impl Into<Request<'w>>, sources: &[&[Word]]) -> Words {
@@ -565,8 +584,11 @@ impl<'a> Builder<'a> {
             request.modifiers.neg |= u8::from(term.neg) << at;
             request.modifiers.abs |= u8::from(term.abs) << at;
         }
-        let results = self.new_results(&request);
-        self.emit_into(request, [&results[0], &results[1]], &sources[..terms.len()]);
+        if let Some(word) = self.new_lone_result(&request) {
+            self.emit_into(request, [&[word], &[]], &sources[..terms.len()]);
+            return [word.into(), Word::Undefined.into()];
+        }
+        let results = self.emit_both(request, &sources[..terms.len()]);
         [Term::of(&results[0]), Term::of(&results[1])]
     }
 

@@ -37,6 +37,8 @@ pub const BOUNDARY: Opcode = Opcode(0xff07);
 
 /// The registers that are never allocated.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+// A `Word` is then two numbers, and is kept in registers.
+#[repr(u32)]
 pub enum Special {
     Absent,
     Exec,

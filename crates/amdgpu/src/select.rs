@@ -180,10 +180,9 @@ pub fn select(
     builtins: &Builtins,
 ) -> crate::Result<Selected> {
     let count = body.value_count();
-    let mut b = Builder::new(&unit.chip);
+    let mut b = Builder::new(&unit.chip, body.size());
     b.flushing_mode = (settings.mode.denormals_32 != 3)
         .then_some(settings.mode.denormals_32 | settings.mode.denormals_16_64 << 2);
-    b.code.function.operands.reserve(5 * body.size());
     let mut selector = Selector {
         control: control::Control::new(&mut b, flow),
         b,
@@ -195,7 +194,7 @@ pub fn select(
         builtins,
         flow,
         spans: vec![Span::default(); count],
-        store: Vec::with_capacity(count),
+        store: Vec::with_capacity(2 * count),
         facts: vec![Facts::unknown(64); count],
         uses: body.use_counts(),
         has_escaped: vec![false; count],

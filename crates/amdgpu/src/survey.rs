@@ -76,16 +76,19 @@ impl Index<GlobalId> for Survey {
 /// The optional hidden arguments that a function may read through `pointers`.
 fn hidden_needs(module: &Module, body: &Body, pointers: &[Value]) -> u32 {
     // The libraries choose between two fields, and load the one that was chosen.
-    let mut is_only_loaded = vec![true; body.value_count()];
-    for user in body
-        .instructions()
-        .filter(|&user| body[user].op != Op::Load || module.store_size(body[user].ty) > 8)
-    {
-        let operands = body
-            .operands(user)
-            .iter()
-            .filter(|operand| operand.is_local());
-        operands.for_each(|operand| is_only_loaded[operand.index()] = false);
+    let others = body.value_count();
+    let (mut is_only_loaded, mut is_derived) = (vec![true; others + 1], vec![false; others + 1]);
+    let place = |value: &Value| value.index().min(others);
+    (pointers.iter()).for_each(|pointer| is_derived[pointer.index()] = true);
+    for user in body.instructions() {
+        let op = body[user].op;
+        if op != Op::Load || module.store_size(body[user].ty) > 8 {
+            (body.operands(user).iter()).for_each(|it| is_only_loaded[place(it)] = false);
+        }
+        is_derived[user.index()] |= op == Op::GetElementPtr
+            && pointers
+                .binary_search(&Address::of(module, body, user).base)
+                .is_ok();
     }
     let (mut needs, within) = (0, |offset: i64, length: u64| {
         Needs::hidden(|_, start, size| {
@@ -94,12 +97,11 @@ fn hidden_needs(module: &Module, body: &Body, pointers: &[Value]) -> u32 {
     });
     for value in body.instructions() {
         for &operand in body.operands(value) {
-            if !body.is(operand, Op::GetElementPtr) && !body.is(operand, Op::Call) {
+            if !is_derived[place(&operand)] {
                 continue;
             }
             let Address { base, offset } = Address::of(module, body, operand);
             needs |= match body[value].op {
-                _ if pointers.binary_search(&base).is_err() => 0,
                 Op::GetElementPtr if Address::of(module, body, value).base == base => 0,
                 Op::Load => within(offset, module.store_size(body[value].ty)),
                 Op::Select | Op::Phi if is_only_loaded[value.index()] => within(offset, 8),
@@ -121,11 +123,8 @@ fn summarize(module: &Module, id: GlobalId, builtins: &Builtins, seen: &mut [u32
     );
     let (mut pointers, mut constants) = (Vec::new(), Vec::new());
     for value in body.instructions() {
-        constants.extend(
-            body.operands(value)
-                .iter()
-                .filter_map(|operand| operand.as_const()),
-        );
+        let operands = body.operands(value).iter().map(|it| it.const_or_false());
+        constants.extend(operands.filter(|constant| seen[constant.index()] != id.0));
         while let Some(constant) = constants.pop() {
             if std::mem::replace(&mut seen[constant.index()], id.0) == id.0 {
                 continue;

@@ -6,11 +6,7 @@ use ferrocast_ir::{Body, Const, ConstKind, Module, Type, TypeKind};
 /// The member of an aggregate that a byte is in, and how far into it the byte is.
 pub fn member_holding(module: &Module, ty: Type, offset: u64) -> Option<(u64, u64)> {
     let index = match module.types[ty] {
-        TypeKind::Struct { .. } => module
-            .struct_layout(ty)
-            .offsets
-            .partition_point(|&start| start <= offset)
-            .checked_sub(1)? as u64,
+        TypeKind::Struct { .. } => module.field_at(ty, offset)?,
         TypeKind::Array { element, .. } => offset.checked_div(module.alloc_size(element))?,
         TypeKind::Vector { element, .. }
             if module.bit_size(element) == module.alloc_size(element) * 8 =>

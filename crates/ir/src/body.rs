@@ -315,15 +315,13 @@ impl Body {
         *self = new;
     }
 
-    /// Calls `visit` for each operand of an instruction that is a constant.
+    /// Calls `visit` for each operand of an instruction, as [`Value::const_or_false`] gives it.
     #[inline]
     pub fn each_constant(&self, mut visit: impl FnMut(Const)) {
         for &block in &self.order {
             for &value in &self[block].insts {
                 for operand in self.operands(value) {
-                    if let Some(constant) = operand.as_const() {
-                        visit(constant);
-                    }
+                    visit(operand.const_or_false());
                 }
             }
         }

@@ -112,14 +112,17 @@ pub struct Constants {
     records: Pool<Constant>,
     lists: ListPool<Const>,
     words: ListPool<u64>,
+    /// Integers that were asked for lately, by a quick hash.
+    recent: Box<[Const; 256]>,
 }
 
 impl Default for Constants {
     fn default() -> Self {
         let mut constants = Self {
-            records: Pool::with_capacity(112),
+            records: Pool::with_capacity(224),
             lists: ListPool::default(),
             words: ListPool::default(),
+            recent: Box::new([Const::FALSE; 256]),
         };
         constants.intern(Type::I1, ConstKind::Int(0));
         constants.intern(Type::I1, ConstKind::Int(1));
@@ -136,6 +139,16 @@ impl Constants {
     #[inline]
     pub fn intern(&mut self, ty: Type, kind: ConstKind) -> Const {
         Const(self.records.intern(Constant { ty, kind }))
+    }
+
+    #[inline]
+    fn int(&mut self, ty: Type, value: u128) -> Const {
+        let (wanted, kind) = (value as u32 ^ ty.0 << 16, ConstKind::Int(value));
+        let place = (wanted.wrapping_mul(0x9e37_79b9) >> 24) as usize;
+        if self[self.recent[place]] != (Constant { ty, kind }) {
+            self.recent[place] = self.intern(ty, kind);
+        }
+        self.recent[place]
     }
 
     pub fn list(&mut self, items: &[Const]) -> ConstList {
@@ -189,9 +202,7 @@ impl Module {
     #[inline]
     pub fn int(&mut self, ty: Type, value: u128) -> Const {
         match self.types[ty] {
-            TypeKind::Int(bits @ ..=128) => self
-                .constants
-                .intern(ty, ConstKind::Int(value & low_mask(bits))),
+            TypeKind::Int(bits @ ..=128) => self.constants.int(ty, value & low_mask(bits)),
             _ => self.wide_int(ty, &[value as u64, (value >> 64) as u64], false),
         }
     }
@@ -359,15 +370,16 @@ impl Module {
     /// Whether `value` is `undef` or `poison`.
     #[inline]
     pub fn is_undefined(&self, value: Value) -> bool {
-        matches!(
-            self.const_kind(value),
-            Some(ConstKind::Undef | ConstKind::Poison)
-        )
+        let kind = &self.constants[value.const_or_false()].kind;
+        matches!(kind, ConstKind::Undef | ConstKind::Poison)
     }
 
     #[inline]
     pub fn is_poison(&self, value: Value) -> bool {
-        matches!(self.const_kind(value), Some(ConstKind::Poison))
+        matches!(
+            self.constants[value.const_or_false()].kind,
+            ConstKind::Poison
+        )
     }
 
     /// The zero-extended value of a scalar integer constant of up to 128 bits.
@@ -407,8 +419,8 @@ impl Module {
     /// The global whose address `value` is.
     #[inline]
     pub fn as_global(&self, value: Value) -> Option<GlobalId> {
-        match self.const_kind(value)? {
-            ConstKind::Global(global) => Some(*global),
+        match self.constants[value.const_or_false()].kind {
+            ConstKind::Global(global) => Some(global),
             _ => None,
         }
     }

@@ -127,18 +127,13 @@ spelled_enum! {
 
 /// Whether a piece of an intrinsic's name spells a type, such as `i32`, `v4f16` or `p3`.
 pub fn is_type_suffix(piece: &str) -> bool {
-    let digit_after = |prefix| {
-        let rest = piece.strip_prefix(prefix);
-        rest.is_some_and(|rest: &str| rest.starts_with(|c: char| c.is_ascii_digit()))
-    };
-    ["i", "f", "bf", "p", "v", "nxv", "ppcf"]
-        .into_iter()
-        .any(digit_after)
+    let digit = piece.bytes().position(|byte| byte.is_ascii_digit());
+    digit.is_some_and(|at| matches!(&piece[..at], "i" | "f" | "bf" | "p" | "v" | "nxv" | "ppcf"))
 }
 
 /// Whether `piece` spells one type exactly. Some stems end in pieces such as `i32f16` or `f4e`.
 pub fn is_one_type(piece: &str) -> bool {
-    let lane = piece.trim_start_matches("nx").strip_prefix('v');
+    let lane = piece.strip_prefix("nx").unwrap_or(piece).strip_prefix('v');
     let lane = lane.map_or(piece, |rest| {
         rest.trim_start_matches(|c: char| c.is_ascii_digit())
     });

@@ -2,7 +2,7 @@
 
 use crate::{Module, Type, TypeKind};
 use rustc_hash::FxHashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 struct Alignment {
@@ -24,10 +24,10 @@ pub struct PointerLayout {
 }
 
 #[derive(Debug)]
-pub struct StructLayout {
-    pub size: u64,
-    pub align: u64,
-    pub offsets: Vec<u64>,
+struct StructLayout {
+    size: u64,
+    align: u64,
+    offsets: Vec<u64>,
 }
 
 #[derive(Debug)]
@@ -45,7 +45,7 @@ pub struct DataLayout {
     pointers: Vec<PointerLayout>,
     alignments: Vec<Alignment>,
     aggregate: (u64, u64),
-    structs: Mutex<FxHashMap<Type, Arc<StructLayout>>>,
+    structs: Mutex<FxHashMap<Type, StructLayout>>,
 }
 
 impl Default for DataLayout {
@@ -201,8 +201,8 @@ impl DataLayout {
     fn scalar_alignment(&self, class: u8, bits: u64) -> (u64, u64) {
         let mut entries = self.alignments.iter().filter(|entry| entry.class == class);
         let found = if class == b'i' {
-            let widest = entries.clone().next_back();
-            entries.find(|e| u64::from(e.bits) >= bits).or(widest)
+            let found = entries.clone().find(|entry| u64::from(entry.bits) >= bits);
+            found.or_else(|| entries.next_back())
         } else {
             entries.find(|entry| u64::from(entry.bits) == bits)
         };
@@ -253,7 +253,7 @@ impl Module {
     fn uncommon_store_size(&self, ty: Type) -> u64 {
         match self.types[ty] {
             TypeKind::Array { element, length } => self.alloc_size(element).saturating_mul(length),
-            TypeKind::Struct { .. } => self.struct_layout(ty).size,
+            TypeKind::Struct { .. } => self.struct_layout(ty, |layout| layout.size),
             _ => self.bit_size(ty).div_ceil(8),
         }
     }
@@ -288,7 +288,8 @@ impl Module {
             TypeKind::Target { .. } => self.target_shape(ty).1,
             TypeKind::Array { element, .. } => self.alignment(element),
             TypeKind::Struct { packed, .. } => {
-                let (own, (abi, preferred)) = (self.struct_layout(ty).align, layout.aggregate);
+                let (own, (abi, preferred)) =
+                    (self.struct_layout(ty, |own| own.align), layout.aggregate);
                 (if packed { 1 } else { own.max(abi) }, own.max(preferred))
             }
             TypeKind::X86Amx => (64, 64),
@@ -327,14 +328,20 @@ impl Module {
         }
     }
 
-    pub fn struct_layout(&self, ty: Type) -> Arc<StructLayout> {
+    /// `read` holds the lock, so it must ask for no other layout.
+    fn struct_layout<T>(&self, ty: Type, read: impl FnOnce(&StructLayout) -> T) -> T {
         let cache = || {
             let structs = self.layout.structs.lock();
             structs.unwrap_or_else(PoisonError::into_inner)
         };
         if let Some(known) = cache().get(&ty) {
-            return known.clone();
+            return read(known);
         }
+        let layout = self.lay_out(ty);
+        read(cache().entry(ty).or_insert(layout))
+    }
+
+    fn lay_out(&self, ty: Type) -> StructLayout {
         let TypeKind::Struct { fields, packed, .. } = self.types[ty] else {
             panic!("only a struct has a struct layout");
         };
@@ -346,19 +353,25 @@ impl Module {
             size = size.saturating_add(self.alloc_size(field));
             align = align.max(field_align);
         }
-        let layout = Arc::new(StructLayout {
+        StructLayout {
             size: round_up(size, align),
             align,
             offsets,
-        });
-        cache().insert(ty, layout.clone());
-        layout
+        }
+    }
+
+    /// The last field of a struct that starts at this byte or before it.
+    pub fn field_at(&self, ty: Type, offset: u64) -> Option<u64> {
+        let count = |layout: &StructLayout| layout.offsets.partition_point(|&at| at <= offset);
+        (self.struct_layout(ty, count) as u64).checked_sub(1)
     }
 
     /// The byte offset of a member of a struct or array, or of a lane that is whole bytes.
     pub fn member_offset(&self, ty: Type, index: u64) -> u64 {
         match self.types[ty] {
-            TypeKind::Struct { .. } => self.struct_layout(ty).offsets[index as usize],
+            TypeKind::Struct { .. } => {
+                self.struct_layout(ty, |layout| layout.offsets[index as usize])
+            }
             TypeKind::Array { element, .. } => self.alloc_size(element).wrapping_mul(index),
             _ => self.store_size(self.types.scalar(ty)).wrapping_mul(index),
         }

@@ -112,11 +112,13 @@ pub struct Metadata {
 
 impl Default for Metadata {
     fn default() -> Self {
+        let mut entries = Vec::with_capacity(128);
+        entries.push(NULL);
         Self {
-            entries: vec![NULL],
-            operands: Vec::new(),
-            numbers: Vec::new(),
-            interned: HashTable::new(),
+            entries,
+            operands: Vec::with_capacity(256),
+            numbers: Vec::with_capacity(256),
+            interned: HashTable::with_capacity(112),
             attachments: ListPool::default(),
             custom_kinds: Vec::new(),
             custom_kind_numbers: FxHashMap::default(),
@@ -298,7 +300,13 @@ impl Metadata {
         let (operands, numbers) = trimmed(shape, operands, numbers);
         let key = (shape, operands, numbers);
         let hash = FxBuildHasher.hash_one(key);
-        if let Some(&meta) = self.interned.find(hash, |&meta| self.key(meta) == key) {
+        // `==` would call `memcmp`, which takes long over the dangling pointer of an empty slice.
+        let is_same = |&meta: &Meta| {
+            self.shape(meta) == shape
+                && self.operands(meta).iter().eq(operands)
+                && self.numbers(meta).iter().eq(numbers)
+        };
+        if let Some(&meta) = self.interned.find(hash, is_same) {
             return meta;
         }
         let meta = self.push(shape, false, operands, numbers);

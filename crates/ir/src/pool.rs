@@ -22,10 +22,13 @@ macro_rules! handle {
     };
 }
 
+/// Most pools of a small module never grow beyond this.
+const FIRST_CAPACITY: usize = 56;
+
 /// Makes a small table that is full four times as large, so that little time goes to rehashing.
 fn grow_ahead<T>(table: &mut HashTable<T>, hash: impl Fn(&T) -> u64) {
     if table.len() == table.capacity() && table.len() < 1 << 12 {
-        table.reserve((3 * table.len()).max(56), hash);
+        table.reserve(3 * table.len(), hash);
     }
 }
 
@@ -38,7 +41,7 @@ pub struct Pool<T> {
 
 impl<T> Default for Pool<T> {
     fn default() -> Self {
-        Self::with_capacity(0)
+        Self::with_capacity(FIRST_CAPACITY)
     }
 }
 
@@ -106,10 +109,18 @@ pub struct ListPool<T> {
 
 impl<T> Default for ListPool<T> {
     fn default() -> Self {
+        Self::with_capacity(FIRST_CAPACITY, 4 * FIRST_CAPACITY)
+    }
+}
+
+impl<T> ListPool<T> {
+    fn with_capacity(lists: usize, items: usize) -> Self {
+        let mut bounds = Vec::with_capacity(lists + 2);
+        bounds.extend([0, 0]);
         Self {
-            items: Vec::new(),
-            bounds: vec![0, 0],
-            table: HashTable::new(),
+            items: Vec::with_capacity(items),
+            bounds,
+            table: HashTable::with_capacity(lists),
         }
     }
 }
@@ -166,8 +177,14 @@ impl Symbol {
     pub const EMPTY: Self = Self(0);
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Symbols(ListPool<u8>);
+
+impl Default for Symbols {
+    fn default() -> Self {
+        Self(ListPool::with_capacity(4 * FIRST_CAPACITY, 4096))
+    }
+}
 
 impl Symbols {
     pub fn intern(&mut self, bytes: impl AsRef<[u8]>) -> Symbol {

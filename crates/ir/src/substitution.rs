@@ -11,6 +11,12 @@ pub struct Substitution {
 }
 
 impl Substitution {
+    /// With room for the values of `body`, and some new ones.
+    pub fn for_body(body: &Body) -> Self {
+        let targets = Vec::with_capacity((body.value_count() * 5 / 4 + 2).next_multiple_of(256));
+        Self { targets }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.targets.is_empty()
     }

@@ -137,7 +137,7 @@ pub struct Types {
 
 impl Default for Types {
     fn default() -> Self {
-        let mut kinds = Pool::with_capacity(56);
+        let mut kinds = Pool::default();
         for &kind in COMMON {
             kinds.intern(kind);
         }

@@ -1,6 +1,7 @@
 //! Operands.
 
 use crate::{Const, Meta, handle};
+use std::hint::select_unpredictable;
 
 handle!(
     /// A basic block of one function.
@@ -53,6 +54,12 @@ impl Value {
     #[inline]
     pub fn as_const(self) -> Option<Const> {
         self.is_const().then_some(Const(self.0 & !TAG))
+    }
+
+    /// [`Const::FALSE`] stands in for what is no constant, which spares a branch.
+    #[inline]
+    pub fn const_or_false(self) -> Const {
+        select_unpredictable(self.is_const(), Const(self.0 & !TAG), Const::FALSE)
     }
 
     #[inline]

@@ -412,7 +412,7 @@ pub fn allocate(function: &mut Function, bank: &Bank) -> Result<Allocation, Refu
         doomed: Units::NONE,
         function,
         bank,
-        allowed: bank.order.iter().copied().collect(),
+        allowed: plan.allowed,
         liveness: &liveness,
         plan,
         repeats: Vec::new(),

@@ -3,6 +3,7 @@
 use crate::Unit;
 use ferrocast_ir::{Meta, short};
 use smallvec::SmallVec;
+use std::hint::select_unpredictable;
 use std::ops::{Index, IndexMut, Range};
 use thin_vec::ThinVec;
 
@@ -159,6 +160,12 @@ impl Operand {
     #[inline]
     pub fn reg(self) -> Option<Reg> {
         matches!(self.kind, Kind::Use | Kind::Def).then_some(Reg(self.value))
+    }
+
+    /// The index of the register if the operand is of this kind, and else `other`, without a branch.
+    #[inline]
+    pub fn index_or(self, kind: Kind, other: usize) -> usize {
+        select_unpredictable(self.kind == kind, self.value as usize, other)
     }
 
     #[inline]

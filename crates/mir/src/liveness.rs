@@ -85,8 +85,14 @@ impl Liveness {
             Vec::with_capacity(ranks.len()),
         );
         let mut events = Vec::with_capacity(function.operands.len() / 2);
-        let (mut position, mut special) = (0, Vec::new());
-        let is_ours = |reg: Reg| function.bank(reg) == bank.number;
+        let (mut position, mut special) = (0, Vec::with_capacity(function.operands.len() / 16));
+        // The last place stands for what is no register.
+        let banks = function
+            .classes
+            .iter()
+            .map(|class| class.bank == bank.number);
+        let (ours, others) = (Vec::from_iter(banks.chain([false])), function.classes.len());
+        let is_ours = |reg: Reg| ours[reg.index()];
         for (rank, &label) in (0..).zip(&function.order) {
             let mut note = |reg: Reg, position, operand: usize, is_def| {
                 let operand = operand as u32;
@@ -108,7 +114,7 @@ impl Liveness {
             for inst in &block.insts {
                 let (mut defs, mut is_special) = (0..0, false);
                 for (at, operand) in inst.range().zip(function.operands(inst)) {
-                    if operand.reg().is_some_and(is_ours) {
+                    if ours[operand.index_or(Kind::Def, operand.index_or(Kind::Use, others))] {
                         is_special |= !operand.is_plain();
                         match operand.kind {
                             Kind::Use => note(Reg(operand.value), position, at, false),
@@ -275,8 +281,9 @@ impl Liveness {
     }
 
     /// The blocks whose starts a register's life covers, but for those that have it as a phi.
-    fn entered_by(&self, reg: Reg) -> impl DoubleEndedIterator<Item = u32> + Clone {
-        let rank_from = |position| self.places.partition_point(|place| place.start < position);
+    /// `ranks` has for each position the first block that starts there or later.
+    fn entered_by(&self, reg: Reg, ranks: &[u32]) -> impl DoubleEndedIterator<Item = u32> + Clone {
+        let rank_from = move |position: u32| ranks[position as usize] as usize;
         let is_phi_of = move |rank: usize| {
             let (events, start) = (self.events(reg), self.places[rank].start);
             let first = events.get(events.partition_point(|event| event.position < start));
@@ -293,7 +300,12 @@ impl Liveness {
     /// In order, and without the block's phis.
     pub fn live_in(&self, rank: usize) -> &[Reg] {
         let group = || {
-            let pairs = |&reg: &Reg| self.entered_by(reg).map(move |rank| (rank, reg));
+            let mut ranks = Vec::with_capacity(self.end() as usize + 1);
+            for (rank, place) in (0..).zip(&self.places) {
+                ranks.resize(place.start as usize + 1, rank);
+            }
+            ranks.resize(self.end() as usize + 1, self.places.len() as u32);
+            let pairs = |&reg: &Reg| self.entered_by(reg, &ranks).map(move |rank| (rank, reg));
             Groups::of_pairs(self.places.len(), self.crossing.iter().flat_map(pairs))
         };
         self.live_in.get_or_init(group).get(rank)

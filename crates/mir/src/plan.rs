@@ -13,6 +13,8 @@ pub struct Plan {
     /// Where to gather the tuple that starts at an operand.
     pub gathering: FxHashMap<u32, Unit>,
     pub occupancy: Occupancy,
+    /// The units of the bank's order.
+    pub allowed: Units,
     /// Each position of an instruction that clobbers, with what it destroys.
     pub clobbers: Vec<(u32, Units)>,
 }
@@ -25,7 +27,6 @@ enum Subject {
 
 struct Planner<'a> {
     bank: &'a Bank<'a>,
-    allowed: Units,
     liveness: &'a Liveness,
     wishes: Vec<Option<Unit>>,
     plan: Plan,
@@ -61,7 +62,7 @@ impl Planner<'_> {
         let wishes = (web.members.iter())
             .filter_map(|&reg| Some(i32::from(self.wishes[reg.index()]?) - index(reg)))
             .take(4);
-        let (allowed, occupancy) = (self.allowed | wished, &mut self.plan.occupancy);
+        let (allowed, occupancy) = (self.plan.allowed | wished, &mut self.plan.occupancy);
         let probe = web.strands[0]
             .iter()
             .next()
@@ -184,11 +185,11 @@ impl Plan {
             strands,
             gathering: FxHashMap::default(),
             occupancy,
+            allowed,
             clobbers,
         };
         let mut planner = Planner {
             bank,
-            allowed,
             liveness,
             wishes,
             plan,
@@ -203,9 +204,8 @@ impl Plan {
             .defined
             .iter()
             .filter(|reg| places[reg.index()].is_none());
-        let mut queue: Vec<_> = lone
-            .map(|&reg| (rank(&[reg], 1), Subject::Lone(reg)))
-            .collect();
+        let mut queue = Vec::with_capacity(liveness.defined.len());
+        queue.extend(lone.map(|&reg| (rank(&[reg], 1), Subject::Lone(reg))));
         for (index, web) in (0..).zip(&webs).filter(|(_, web)| !web.strands.is_empty()) {
             queue.push((rank(&web.members, web.strands.len()), Subject::Web(index)));
         }

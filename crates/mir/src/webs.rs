@@ -277,7 +277,10 @@ impl Builder<'_> {
 
     /// Defs are joined at once, while nothing can be in their way. The rest is returned.
     fn survey(&mut self, bank: &Bank) -> Vec<(u32, Affinity)> {
-        let (function, mut affinities) = (self.function, Vec::new());
+        let (function, mut affinities) = (
+            self.function,
+            Vec::with_capacity(self.liveness.special.len()),
+        );
         let is_ours = |reg: Reg| !self.liveness.segments(reg).is_empty();
         let mut special = self.liveness.special.iter().peekable();
         for (&label, place) in function.order.iter().zip(&self.liveness.places) {
@@ -337,7 +340,7 @@ impl Builder<'_> {
 impl Webs {
     pub fn new(function: &Function, bank: &Bank, liveness: &Liveness) -> Self {
         let found = Self {
-            webs: Vec::new(),
+            webs: Vec::with_capacity(liveness.defined.len() / 4),
             places: vec![None; function.classes.len()],
         };
         let mut builder = Builder {

@@ -83,26 +83,54 @@ fn cut(text: &str, separator: u8) -> Option<(&str, &str)> {
     Some((&text[..at], &text[at + 1..]))
 }
 
+/// [`str::split`], likewise.
+fn pieces(text: &str, separator: u8) -> impl Iterator<Item = &str> {
+    let mut rest = Some(text);
+    std::iter::from_fn(move || {
+        let text = rest.take()?;
+        let parts = cut(text, separator);
+        rest = parts.map(|parts| parts.1);
+        Some(parts.map_or(text, |parts| parts.0))
+    })
+}
+
 /// Whether `name` fits `pattern`; if so, `chosen` gains what each group stands for.
 /// The recursion is as deep as the pattern has groups.
 fn fits<'p>(pattern: &'p str, name: &str, chosen: &mut Vec<&'p str>) -> bool {
-    let (literal, rest) = cut(pattern, b'(').unwrap_or((pattern, ""));
-    let Some(name) = name.strip_prefix(literal) else {
-        return false;
-    };
-    let Some((group, rest)) = cut(rest, b')') else {
+    let pairs = pattern.bytes().zip(name.bytes());
+    let shared = pairs.take_while(|&(a, b)| a == b && a != b'(').count();
+    let (pattern, name) = (&pattern[shared..], &name[shared..]);
+    if pattern.is_empty() {
         return name.is_empty()
             || name
                 .strip_prefix('.')
                 .is_some_and(|types| types.split('.').all(is_one_type));
+    }
+    let Some((group, rest)) = pattern.strip_prefix('(').and_then(|rest| cut(rest, b')')) else {
+        return false;
     };
-    group.split(['|']).any(|choice| {
+    pieces(group, b'|').any(|choice| {
         let (spelling, meaning) = cut(choice, b'=').unwrap_or((choice, choice));
         chosen.push(meaning);
         name.strip_prefix(spelling)
             .is_some_and(|name| fits(rest, name, chosen))
             || chosen.pop().is_none()
     })
+}
+
+/// Puts what `filler` gives for `x` in the place of each `<x>`.
+fn fill<'f>(text: &str, filler: impl Fn(u8) -> Option<&'f str>) -> String {
+    let mut pieces = pieces(text, b'<');
+    let mut filled = String::with_capacity(2 * text.len());
+    filled.extend(pieces.next());
+    for piece in pieces {
+        let found = match piece.as_bytes() {
+            [hole, b'>', ..] => filler(*hole).map(|filler| [filler, &piece[2..]]),
+            _ => None,
+        };
+        filled.extend(found.unwrap_or(["<", piece]));
+    }
+    filled
 }
 
 /// What each group of `pattern` stands for in `name`, if that fits.
@@ -119,11 +147,10 @@ fn forms(name: &str, parameters: usize) -> impl Iterator<Item = Form> {
             .all(|pair| pair.0 == pair.1)
     });
     let listed = candidates.filter_map(move |&(pattern, signature, text, sm, ptx)| {
-        let fill = |text: String, (at, choice)| text.replace(&format!("<{}>", at + 1), choice);
-        let text = choices(pattern, name)?
-            .into_iter()
-            .enumerate()
-            .fold(text.to_owned(), fill);
+        let chosen = choices(pattern, name)?;
+        let text = fill(text, |hole| {
+            chosen.get(usize::from(hole.wrapping_sub(b'1'))).copied()
+        });
         Some(Form::new(signature.to_owned(), text, (sm, ptx)))
     });
     let computed = std::iter::once_with(move || {
@@ -140,7 +167,7 @@ fn leading_number(text: &str) -> (Option<usize>, &str) {
 }
 
 fn plain_parts(text: &str) -> Vec<Part> {
-    let mut pieces = text.split('$');
+    let mut pieces = pieces(text, b'$');
     let mut parts = vec![Part::Text(pieces.next().unwrap_or_default().to_owned())];
     for (operand, rest) in pieces.map(leading_number) {
         parts.extend(operand.map(Part::Operand));
@@ -150,7 +177,7 @@ fn plain_parts(text: &str) -> Vec<Part> {
 }
 
 fn parts(text: &str) -> Option<Vec<Part>> {
-    let mut pieces = text.split('?');
+    let mut pieces = pieces(text, b'?');
     let mut parts = plain_parts(pieces.next()?);
     for (flag, rest) in pieces.map(leading_number) {
         let (optional, rest) = rest.strip_prefix('(')?.split_once(')')?;
@@ -187,7 +214,7 @@ impl Template {
                 is_known = true;
                 continue;
             };
-            let what = format!("`{name}`");
+            let what = ["`", &name, "`"].concat();
             chip.require(&what, form.sm, form.ptx)?;
             if let Some((_, chips)) = table::SPECIFIC.iter().find(|row| form.text.contains(row.0)) {
                 chip.require_one_of(&what, chips)?;
@@ -211,7 +238,7 @@ impl Template {
         results: &[Type],
         parameters: &[Type],
     ) -> Option<Self> {
-        let (result_codes, parameter_codes) = form.signature.split_once(':')?;
+        let (result_codes, parameter_codes) = cut(&form.signature, b':')?;
         (result_codes.len() == results.len() && parameter_codes.len() == parameters.len())
             .then_some(())?;
         let (mut overload, mut space) = (None, None);
@@ -239,27 +266,16 @@ impl Template {
             };
             is_right.then_some(())?;
         }
-        let mut text = form.text.clone();
-        let fillers = [
-            ("<t>", overload.and_then(|ty| float_suffix(module, ty))),
-            (
-                "<b>",
-                overload.and_then(|ty| Some(Class::of(module, ty)?.bits())),
-            ),
-            (
-                "<u>",
-                overload.and_then(|ty| Some(Class::of(module, ty)?.integer(false))),
-            ),
-            (
-                "<i>",
-                overload.and_then(|ty| Some(Class::of(module, ty)?.integer(true))),
-            ),
-            ("<s>", space.and_then(space_suffix)),
-        ];
-        for (hole, filler) in fillers {
-            if text.contains('<') && text.contains(hole) {
-                text = text.replace(hole, filler?);
-            }
+        let class = overload.and_then(|ty| Class::of(module, ty));
+        let text = fill(&form.text, |hole| match hole {
+            b't' => float_suffix(module, overload?),
+            b'b' => Some(class?.bits()),
+            b'u' | b'i' => Some(class?.integer(hole == b'i')),
+            b's' => space_suffix(space?),
+            _ => None,
+        });
+        if text.contains('<') {
+            return None;
         }
         let passing = |code: u8| match code {
             b'n' => Passing::Literal,

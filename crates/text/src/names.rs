@@ -10,7 +10,10 @@ pub(crate) struct Names {
 
 impl Names {
     pub fn number(&self, word: &[u8]) -> Option<u32> {
-        let rest = word.strip_prefix(self.prefix.as_bytes())?;
+        let rest = match self.prefix {
+            "" => word,
+            prefix => word.strip_prefix(prefix.as_bytes())?,
+        };
         self.entries
             .iter()
             .find(|entry| entry.0.as_bytes() == rest)

@@ -17,7 +17,8 @@ mod types;
 
 use ferrocast_ir::parallel::Threads;
 use ferrocast_ir::{
-    Attribute, Const, Diagnostic, Module, Origin, ReadOptions, Symbol, Type, Value, limits, upgrade,
+    Attribute, Const, Diagnostic, GlobalId, Module, Origin, ReadOptions, Symbol, Type, Value,
+    limits, upgrade,
 };
 
 use cursor::{Cursor, Result, fail_at};
@@ -30,23 +31,31 @@ pub fn read(source: &[u8], options: ReadOptions) -> std::result::Result<Module, 
             limits::exceeded("the file's size in bytes", limits::FILE_SIZE),
         ));
     }
+    let (mut module, undeclared) = attempt(source, options, false)
+        .or_else(|_| {
+            // Only a reader that goes in order and forgets nothing finds the first real fault.
+            let threads = Threads::One;
+            attempt(source, ReadOptions { threads, ..options }, true)
+        })
+        .map_err(|error| Diagnostic::new(options.start.plus(error.offset), error.message))?;
+    upgrade::text_module(&mut module, &undeclared, options.keep_names)?;
+    Ok(*module)
+}
+
+/// Also gives the intrinsics that are called but not declared.
+#[inline(never)]
+fn attempt(
+    source: &[u8],
+    options: ReadOptions,
+    keeps_labels: bool,
+) -> Result<(Box<Module>, Vec<GlobalId>)> {
     let mut reader = Reader::new(source, options);
-    let mut read = reader.module();
-    if read.is_err() {
-        // Only a reader that goes in order and forgets nothing finds the first real fault.
-        let threads = Threads::One;
-        reader = Reader::new(source, ReadOptions { threads, ..options });
-        reader.locals.keeps_labels = true;
-        read = reader.module();
-    }
-    read.map_err(|error| Diagnostic::new(options.start.plus(error.offset), error.message))?;
-    let mut module = reader.module;
-    upgrade::text_module(
-        &mut module,
-        &reader.globals.undeclared_intrinsics,
-        options.keep_names,
-    )?;
-    Ok(module)
+    reader.locals.keeps_labels = keeps_labels;
+    reader.module()?;
+    Ok((
+        Box::new(reader.module),
+        reader.globals.undeclared_intrinsics,
+    ))
 }
 
 #[derive(Clone)]

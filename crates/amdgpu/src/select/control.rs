@@ -172,6 +172,8 @@ impl Selector<'_> {
             self.gate(place as usize);
         }
         self.b.enter(self.control.labels[place as usize]);
+        let expected = self.body[block].insts.len() * 5 / 4;
+        self.b.code.function[self.b.block].insts.reserve(expected);
         for &phi in self.body.phis(block) {
             if self.body[phi].ty == Type::I1
                 && let [word @ Word::Vector(_)] = *self.held(phi)

@@ -201,7 +201,11 @@ impl<'a> Selector<'a> {
     pub(super) fn pair(&mut self, value: Value) -> Term {
         match self.body.get(value) {
             Some(inst) if inst.ty != Type::I1 => Term::of(self.held(value)),
-            _ => Term::of(&self.words(value)),
+            _ => match (self.ty(value), self.module.as_splat_bits(value)) {
+                (Type::I32 | Type::FLOAT, Some(bits)) => (bits as u32).into(),
+                (Type::I64 | Type::DOUBLE, Some(bits)) => Term::wide(bits as u64),
+                _ => Term::of(&self.words(value)),
+            },
         }
     }
 

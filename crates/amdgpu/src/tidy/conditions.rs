@@ -28,15 +28,12 @@ pub fn share_conditions(function: &mut Function) {
 
 /// The short encodings name only `vcc`. It goes to each mask that is used up before the next is made.
 pub fn prefer_vcc(function: &mut Function) {
-    let mut reads_left = vec![0u32; function.classes.len()];
-    for block in &function.blocks {
-        let operands = block
-            .insts
-            .iter()
-            .flat_map(|inst| &function.operands[inst.range()]);
-        operands
-            .filter(|operand| operand.kind == Kind::Use)
-            .for_each(|operand| reads_left[operand.value as usize] += 1);
+    let others = function.classes.len();
+    let mut reads_left = vec![0u32; others + 1];
+    for inst in function.blocks.iter().flat_map(|block| &block.insts) {
+        for operand in function.operands(inst) {
+            reads_left[operand.index_or(Kind::Use, others)] += 1;
+        }
     }
     for block in &function.blocks {
         let mut latest: &[ferrocast_mir::Operand] = &[];

@@ -8,33 +8,26 @@ use ferrocast_mir::{Function, Inst, Kind, Operand, Reg};
 
 /// An estimate of the most vector registers that are in use at once.
 pub fn vector_pressure(function: &Function) -> u32 {
-    let (mut is_live, mut live, mut most) = (vec![false; function.classes.len()], 0, 0);
+    // Whether each register counts, and whether it is counted now. The last stands for no register.
+    let weights = function.classes.iter().map(|class| class.bank != SCALAR);
+    let mut states = Vec::from_iter(weights.chain([false]).map(|counts| [counts, false]));
+    let (others, mut live, mut most) = (function.classes.len(), 0, 0);
+    let mut set = |index: usize, now: bool| {
+        let [counts, is_live] = &mut states[index];
+        live = live + u32::from(now & *counts) - u32::from(*is_live);
+        (*is_live, most) = (now & *counts, most.max(live));
+    };
     for &label in function.order.iter().rev() {
         let block = &function[label];
-        let mut set = |reg: Reg, now: bool| {
-            if function.bank(reg) != SCALAR {
-                live = live + u32::from(now)
-                    - u32::from(std::mem::replace(&mut is_live[reg.index()], now));
-                most = most.max(live);
+        let copies = block.lane_successors.iter().flat_map(|edge| &edge.copies);
+        copies.for_each(|copy| set(copy.1.index(), true));
+        for inst in block.insts.iter().rev() {
+            for operand in function.operands(inst) {
+                let index = operand.index_or(Kind::Def, operand.index_or(Kind::Use, others));
+                set(index, !operand.is_def());
             }
-        };
-        block
-            .lane_successors
-            .iter()
-            .flat_map(|edge| &edge.copies)
-            .for_each(|copy| set(copy.1, true));
-        for operand in block
-            .insts
-            .iter()
-            .rev()
-            .flat_map(|inst| function.operands(inst))
-        {
-            operand
-                .reg()
-                .into_iter()
-                .for_each(|reg| set(reg, !operand.is_def()));
         }
-        block.phis.iter().for_each(|&phi| set(phi, false));
+        block.phis.iter().for_each(|&phi| set(phi.index(), false));
     }
     most
 }

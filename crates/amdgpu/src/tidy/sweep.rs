@@ -6,7 +6,8 @@ use ferrocast_mir::{Edge, Function, Kind, Operand};
 
 /// Gives how often each register is still read.
 pub fn sweep(function: &mut Function) -> Vec<u32> {
-    let mut uses = vec![0u32; function.classes.len()];
+    let others = function.classes.len();
+    let mut uses = vec![0u32; others + 1];
     let mut is_earlier = vec![false; function.blocks.len()];
     // What goes round a loop is taken to be needed.
     for &label in &function.order {
@@ -49,12 +50,12 @@ pub fn sweep(function: &mut Function) -> Vec<u32> {
                 continue;
             }
             needs_scc = needs_scc && !sets_condition || reads_scc(inst);
-            operands
-                .iter()
-                .filter(|operand| operand.kind == Kind::Use)
-                .for_each(|operand| uses[operand.value as usize] += 1);
+            for operand in operands {
+                uses[operand.index_or(Kind::Use, others)] += 1;
+            }
         }
         block.insts.retain(|inst| inst.opcode != GONE);
     }
+    uses.pop();
     uses
 }

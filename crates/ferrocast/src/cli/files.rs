@@ -64,11 +64,17 @@ use fs::rename as rename_over;
 
 /// Writes beside the old file and renames, so that a failure leaves the old one whole.
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let old = fs::metadata(path).ok();
+    let own = fs::symlink_metadata(path).ok();
+    let is_link = own.as_ref().is_some_and(fs::Metadata::is_symlink);
+    let old = if is_link {
+        fs::metadata(path).ok()
+    } else {
+        own
+    };
     if old.as_ref().is_some_and(|old| !old.is_file()) {
         return fs::write(path, bytes);
     }
-    let target = if old.is_some() && path.is_symlink() {
+    let target = if old.is_some() && is_link {
         fs::canonicalize(path)?
     } else {
         path.to_owned()

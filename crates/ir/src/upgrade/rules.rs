@@ -117,6 +117,9 @@ pub(super) fn mangled_name(
 /// Turns suffixes such as `p1i8` and `v4p0s_struct.as` into `p1` and `v4p0`.
 fn without_pointee_types(name: &str) -> String {
     let digits = |text: &str| text.bytes().take_while(u8::is_ascii_digit).count();
+    if !(name.as_bytes().windows(2)).any(|pair| pair[0] == b'p' && pair[1].is_ascii_digit()) {
+        return name.to_owned();
+    }
     let (mut kept, mut in_struct_name) = (Vec::new(), false);
     for piece in name.split('.') {
         let lanes = piece

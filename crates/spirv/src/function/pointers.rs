@@ -389,11 +389,7 @@ impl Writer<'_, '_> {
                     TypeKind::Array { element, .. } => {
                         rest.checked_div(module.alloc_size(element))?
                     }
-                    _ => module
-                        .struct_layout(ty)
-                        .offsets
-                        .partition_point(|&offset| offset <= rest)
-                        .checked_sub(1)? as u64,
+                    _ => module.field_at(ty, rest)?,
                 };
                 (at < module.types.member_count(ty)?).then_some(())?;
                 rest -= module.member_offset(ty, at);

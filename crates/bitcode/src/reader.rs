@@ -59,7 +59,7 @@ pub fn read(source: &[u8], options: ReadOptions) -> std::result::Result<Module, 
 
 /// A bitcode file from which only the definitions that are asked for are decoded.
 pub struct LazyModule<'a> {
-    reader: Reader<'a>,
+    reader: Box<Reader<'a>>,
     /// The globals that other modules can link to, by name.
     exports: HashTable<u32>,
 }
@@ -135,9 +135,9 @@ impl<'a> Reader<'a> {
         source: &'a [u8],
         options: ReadOptions<'a>,
         is_lazy: bool,
-    ) -> std::result::Result<Self, Diagnostic> {
+    ) -> std::result::Result<Box<Self>, Diagnostic> {
         let bytes = module::unwrap(source).map_err(|f| Diagnostic::new(options.start, *f.0))?;
-        let mut reader = Self {
+        let mut reader = Box::new(Self {
             stream: Stream::new(bytes),
             options,
             module: Module::default(),
@@ -155,7 +155,7 @@ impl<'a> Reader<'a> {
             bundle_tags: Vec::new(),
             sync_scopes: Vec::new(),
             allowance: limits::BITCODE_EXPANSION + 8 * bytes.len() as u64,
-        };
+        });
         reader.located(|reader| reader.file(is_lazy))?;
         Ok(reader)
     }
@@ -185,7 +185,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn finish(mut self) -> std::result::Result<Module, Diagnostic> {
+    fn finish(mut self: Box<Self>) -> std::result::Result<Module, Diagnostic> {
         self.finish_old_debug_info();
         upgrade::bitcode_module(&mut self.module, self.options.keep_names)?;
         Ok(self.module)

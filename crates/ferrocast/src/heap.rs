@@ -11,7 +11,7 @@ use std::ptr::null_mut;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 const PAGE: usize = 4 << 10;
-const HUGE_PAGE: usize = 2 << 20;
+pub const HUGE_PAGE: usize = 2 << 20;
 const GRAIN: usize = 16;
 const LARGEST_SMALL: usize = 16 << 10;
 /// Larger blocks come from the system, which can move them without copying and take them back.
@@ -22,26 +22,36 @@ const SEGMENT: usize = 4 * LARGEST_MEDIUM;
 const CLASSES: usize = class_of(LARGEST_SMALL).0 + 1;
 
 /// Where the advice is refused, ordinary pages serve.
-pub fn ask_for_huge_pages(block: *mut u8, size: usize) {
+fn ask_for_huge_pages(block: *mut u8, size: usize) {
     let start = block.map_addr(|address| address & !(PAGE - 1));
     // SAFETY: the advice changes no contents.
     unsafe { libc::madvise(start.cast(), size, libc::MADV_HUGEPAGE) };
 }
 
-struct Segments;
+/// Room for the first segment, one huge page. Most runs then map no memory of their own.
+static mut FIRST_SEGMENT: [u8; 2 * HUGE_PAGE] = [0; 2 * HUGE_PAGE];
 
-// SAFETY: each segment is new memory, large enough for any medium block, and is never taken back.
+struct Segments {
+    has_started: Cell<bool>,
+}
+
+// SAFETY: each segment is new memory, large enough for the request, and is never taken back.
 unsafe impl dlmalloc::Allocator for Segments {
-    fn alloc(&self, _: usize) -> (*mut u8, usize, u32) {
+    fn alloc(&self, size: usize) -> (*mut u8, usize, u32) {
+        let aligned =
+            |start: *mut u8| start.map_addr(|address| address.next_multiple_of(HUGE_PAGE));
+        if !self.has_started.replace(true) && size <= HUGE_PAGE {
+            let segment = aligned((&raw mut FIRST_SEGMENT).cast());
+            ask_for_huge_pages(segment, HUGE_PAGE);
+            return (segment, HUGE_PAGE, 0);
+        }
         let (access, kind) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE);
         // SAFETY: the system chooses the place. Unlike `malloc`, it writes no header to fault on.
         let Ok(start) = (unsafe { mmap_anonymous(null_mut(), SEGMENT + HUGE_PAGE, access, kind) })
         else {
             return (null_mut(), 0, 0);
         };
-        let segment = start
-            .map_addr(|address| address.next_multiple_of(HUGE_PAGE))
-            .cast();
+        let segment = aligned(start.cast());
         // The mark at a segment's end is written at once, and is not worth a huge page.
         ask_for_huge_pages(segment, SEGMENT - HUGE_PAGE);
         (segment, SEGMENT, 0)
@@ -73,7 +83,9 @@ unsafe impl dlmalloc::Allocator for Segments {
 }
 
 fn medium() -> MutexGuard<'static, Dlmalloc<Segments>> {
-    static MEDIUM: Mutex<Dlmalloc<Segments>> = Mutex::new(Dlmalloc::new_with_allocator(Segments));
+    static MEDIUM: Mutex<Dlmalloc<Segments>> = Mutex::new(Dlmalloc::new_with_allocator(Segments {
+        has_started: Cell::new(false),
+    }));
     MEDIUM.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

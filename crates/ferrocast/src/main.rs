@@ -2,6 +2,8 @@
 
 #![cfg_attr(all(target_os = "linux", target_env = "gnu", not(test)), no_main)]
 
+#[cfg(all(target_os = "linux", target_env = "gnu", not(test)))]
+mod code_pages;
 #[cfg(target_os = "linux")]
 mod heap;
 
@@ -14,17 +16,9 @@ static HEAP: heap::Heap = heap::Heap;
 #[allow(unsafe_code)]
 #[unsafe(no_mangle)]
 extern "C" fn main() -> std::ffi::c_int {
-    // The linker defines these.
-    unsafe extern "C" {
-        static __executable_start: u8;
-        static etext: u8;
-    }
-    // Code that is not yet cached is then read in large pieces, which later runs map faster.
-    let (start, end) = (&raw const __executable_start, &raw const etext);
-    heap::ask_for_huge_pages(start.cast_mut(), end.addr() - start.addr());
     // SAFETY: no handler is installed. A closed pipe is then an error of `write`, as usual in Rust.
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
-    ferrocast::cli::main(std::env::args_os().collect()).into()
+    code_pages::tended(|| ferrocast::cli::main(std::env::args_os().collect()).into())
 }
 
 #[cfg(not(all(target_os = "linux", target_env = "gnu", not(test))))]

@@ -105,6 +105,7 @@ fn generate(
     }
 }
 
+#[inline(never)]
 pub fn write(
     module: Module,
     options: &Options,

@@ -85,11 +85,12 @@ fn definition(module: &Module, name: &[u8]) -> Option<GlobalId> {
 }
 
 enum Library<'a> {
-    Bitcode(Box<LazyModule<'a>>),
+    Bitcode(LazyModule<'a>),
     Text(Box<Module>),
 }
 
 /// Reads at least what will be taken: a module for each library that has to be opened.
+#[inline(never)]
 fn load(
     module: &Module,
     missing: &[GlobalId],
@@ -105,7 +106,7 @@ fn load(
         for (index, &(bytes, options)) in libraries.iter().enumerate() {
             if index == opened.len() {
                 let library = match is_bitcode(bytes) {
-                    true => Library::Bitcode(Box::new(LazyModule::open(bytes, options)?)),
+                    true => Library::Bitcode(LazyModule::open(bytes, options)?),
                     false => Library::Text(Box::new(ferrocast_text::read(bytes, options)?)),
                 };
                 opened.push((library, 0));
@@ -139,15 +140,16 @@ fn load(
             break;
         }
     }
-    let finish = |(library, _)| {
-        let source = match library {
+    opened.retain(|&(_, searched)| searched > 0);
+    let mut sources = Vec::with_capacity(opened.len());
+    for (library, _) in opened {
+        sources.push(match library {
             Library::Bitcode(lazy) => lazy.finish()?,
             Library::Text(text) => *text,
-        };
-        verify(&source).map(|()| source)
-    };
-    opened.retain(|&(_, searched)| searched > 0);
-    opened.into_iter().map(finish).collect()
+        });
+        verify(&sources[sources.len() - 1])?;
+    }
+    Ok(sources)
 }
 
 /// Decides what each global of the libraries becomes.

@@ -104,6 +104,7 @@ impl Pipeline {
         self.run_for(module, Setting::default(), observer)
     }
 
+    #[inline(never)]
     pub fn run_for(
         &self,
         module: &mut Module,

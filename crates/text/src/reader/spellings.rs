@@ -15,7 +15,7 @@ struct Spelling {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Spellings([Option<Spelling>; PLACES]);
+pub(super) struct Spellings(Box<[Option<Spelling>; PLACES]>);
 
 /// Only the first eight bytes are sure to be a type's own, but a pointer's space comes later.
 #[inline]

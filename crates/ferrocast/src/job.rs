@@ -23,7 +23,7 @@ pub fn run(
         {
             ferrocast_ptx::translate_nvvm(&mut module, false)?;
             let askers = ferrocast_ptx::fold_reflection(&mut module, chip)?;
-            ferrocast_opt::remove_dead_branches(&mut module, &askers);
+            pipeline.see_to_dead_branches(&mut module, &askers);
         }
         if options.form().is_some() && Arch::of_triple(&module.triple) == Arch::SpirvKernel {
             ferrocast_spirv::prepare(&mut module);

@@ -4,6 +4,8 @@ use ferrocast_ir::{Const, ConstKind, GlobalId, Meta, Module};
 
 struct Marker {
     is_live: Vec<bool>,
+    /// How many globals are not yet known to be live.
+    doubtful: usize,
     is_seen: Vec<bool>,
     globals: Vec<GlobalId>,
     constants: Vec<Const>,
@@ -13,6 +15,7 @@ impl Marker {
     fn global(&mut self, id: GlobalId) {
         if !std::mem::replace(&mut self.is_live[id.index()], true) {
             self.globals.push(id);
+            self.doubtful -= 1;
         }
     }
 
@@ -32,11 +35,14 @@ pub fn has_discardable(module: &Module) -> bool {
 
 pub fn remove_unused(module: &mut Module) -> bool {
     let (is_live, is_seen) = (
-        vec![false; module.global_count()],
+        Vec::from_iter(
+            (0..module.global_count() as u32).map(|at| module[GlobalId(at)].is_removed()),
+        ),
         vec![false; module.constants.count()],
     );
     let mut marker = Marker {
         is_live,
+        doubtful: module.globals().count(),
         is_seen,
         globals: Vec::new(),
         constants: Vec::new(),
@@ -54,7 +60,7 @@ pub fn remove_unused(module: &mut Module) -> bool {
     (0..module.metadata.count() as u32)
         .filter_map(|at| module.metadata.as_const(Meta(at)))
         .for_each(|constant| marker.constant(constant));
-    loop {
+    while marker.doubtful > 0 {
         if let Some(constant) = marker.constants.pop() {
             match module.constants[constant].kind {
                 ConstKind::Global(id)

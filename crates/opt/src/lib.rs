@@ -27,4 +27,4 @@ mod waves;
 
 pub use manager::{Observer, Unobserved};
 pub use passes::pass_names;
-pub use pipeline::{Pipeline, Setting, remove_dead_branches};
+pub use pipeline::{Pipeline, Setting};

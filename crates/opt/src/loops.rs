@@ -16,7 +16,7 @@ use ferrocast_ir::{Attachments, Block, Cfg, Dominators, MetaKind};
 
 /// A function's loops, each with one edge into its header from outside and one from inside.
 /// The block that enters a loop leads nowhere else.
-struct Nest {
+pub struct Nest {
     cfg: Cfg,
     dominators: Dominators,
     loops: Loops,
@@ -61,10 +61,8 @@ impl Nest {
         })
     }
 
-    /// Runs a pass if there are loops. Giving them their shape is a change too.
     fn apply(f: &mut Function, pass: impl FnOnce(&mut Function, &Self) -> bool) -> bool {
-        let blocks = f.body.blocks.len();
-        Self::new(f).is_some_and(|nest| pass(f, &nest) || f.body.blocks.len() != blocks)
+        Shared::default().apply(f, pass)
     }
 
     /// Plans for loops of which none is inside another, inner ones first, and readies them to be copied.
@@ -104,6 +102,25 @@ impl Nest {
         self.loops
             .entries_and_latches(&self.cfg, id)
             .map(|sources| sources[0])
+    }
+}
+
+pub type Pass = fn(&mut Function, &Nest) -> bool;
+
+/// One [`Nest`] for several passes, of which only the last may change edges.
+#[derive(Default)]
+pub struct Shared(Option<Option<Nest>>);
+
+impl Shared {
+    /// Runs a pass if there are loops. Giving them their shape is a change too.
+    pub fn apply(
+        &mut self,
+        f: &mut Function,
+        pass: impl FnOnce(&mut Function, &Nest) -> bool,
+    ) -> bool {
+        let blocks = f.body.blocks.len();
+        let nest = self.0.get_or_insert_with(|| Nest::new(f)).as_ref();
+        nest.is_some_and(|nest| pass(f, nest) || f.body.blocks.len() != blocks)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::manager::{Manager, Observer, Unobserved};
 use crate::passes::{PASSES, Pass};
-use crate::standard::combine;
+use crate::standard::{combine, is_optimizable};
 use ferrocast_analysis::Knowledge;
 use ferrocast_ir::parallel::Threads;
 use ferrocast_ir::{Diagnostic, GlobalId, Module};
@@ -129,19 +129,26 @@ impl Pipeline {
         }
         Ok(())
     }
-}
 
-/// Drops the code that constant conditions rule out in these functions. It may not be meant for
-/// the target at all, so this is needed at every level.
-pub fn remove_dead_branches(module: &mut Module, functions: &[GlobalId]) {
-    if !functions.is_empty() {
-        let (knowledge, mut unobserved) = (Knowledge::new(module), Unobserved);
-        let mut manager = Manager::new(module, &knowledge, &mut unobserved);
-        for &id in functions {
-            manager.inspect(id, |f| {
-                crate::sroa::run(f);
-                combine(f, false)
-            });
+    /// Drops the code that constant conditions rule out in these functions, unless the pipeline
+    /// will. That code may not be meant for the target at all, so it must go at every level.
+    pub fn see_to_dead_branches(&self, module: &mut Module, functions: &[GlobalId]) {
+        // A function that is not optimized may take in one of these before that is cleaned.
+        let will_clean = || {
+            matches!(
+                self.0[..],
+                [Step::Standard(1..) | Step::BeforeCodeGeneration]
+            ) && module.globals().all(|(id, _)| is_optimizable(module, id))
+        };
+        if !functions.is_empty() && !will_clean() {
+            let (knowledge, mut unobserved) = (Knowledge::new(module), Unobserved);
+            let mut manager = Manager::new(module, &knowledge, &mut unobserved);
+            for &id in functions {
+                manager.inspect(id, |f| {
+                    crate::sroa::run(f);
+                    combine(f, false)
+                });
+            }
         }
     }
 }

@@ -33,6 +33,10 @@ pub fn growth_allowance(module: &Module) -> usize {
     GROWTH_ALLOWANCE + GROWTH_FACTOR * size
 }
 
+pub fn is_optimizable(module: &Module, id: GlobalId) -> bool {
+    !(module.attributes).has_function(module[id].attributes, AttributeKind::OptNone)
+}
+
 pub fn combine(f: &mut Function, lowers_addresses: bool) -> bool {
     let settings = Settings {
         lowers_addresses,
@@ -67,13 +71,6 @@ impl Manager<'_> {
         self.on_function("simplifycfg", id, graph::run)
     }
 
-    fn is_optimizable(&self, id: GlobalId) -> bool {
-        !self
-            .module
-            .attributes
-            .has_function(self.module[id].attributes, AttributeKind::OptNone)
-    }
-
     fn indirect_calls(&self, id: GlobalId) -> usize {
         let body = self.module[id].body().expect("a defined function");
         body.instructions()
@@ -97,7 +94,9 @@ impl Manager<'_> {
     /// does. It then needs no cleaning with that function inlined.
     fn cleans_to_wrapper(&mut self, id: GlobalId, is_clean: &[bool]) -> Outcome<bool> {
         let callee = self.inspect(id, |f| wrappers::wrapped_function(f));
-        if !(callee.is_some_and(|callee| is_clean[callee.index()]) && self.is_optimizable(id)) {
+        if !(callee.is_some_and(|callee| is_clean[callee.index()])
+            && is_optimizable(self.module, id))
+        {
             return Ok(false);
         }
         self.clean(id)?;
@@ -136,7 +135,7 @@ impl Manager<'_> {
                 // What no other function depends on is cleaned when its other passes run.
                 let may_clean = cleans
                     && !is_clean[id.index()]
-                    && self.is_optimizable(id)
+                    && is_optimizable(self.module, id)
                     && inliner.has_callees()
                     && (inliner.is_named(id) || self.names_code(id));
                 let is_final = self.inspect(id, |f| {
@@ -230,18 +229,24 @@ impl Manager<'_> {
             self.on_function("simplifycfg", id, graph::run)?;
         }
         let (mut has_hoisted, mut has_moved, mut allowance) = (false, false, self.allowance);
-        if self.inspect(id, |f| loops::may_exist(f)) {
-            has_hoisted = self.on_function("licm", id, loops::hoist::run)?;
-            has_moved |= self.on_function("indvars", id, loops::induction::merge)?;
-            has_moved |= self.on_function("reassociate", id, loops::regroup::run)?;
-            has_moved |= self.on_function("loop-reduce", id, loops::induction::reduce)?;
+        let (has_loops, mut nest) = (
+            self.inspect(id, |f| loops::may_exist(f)),
+            loops::Shared::default(),
+        );
+        if has_loops {
+            let mut run =
+                |name, pass: loops::Pass| self.on_function(name, id, |f| nest.apply(f, pass));
+            has_hoisted = run("licm", loops::hoist::run_on)?;
+            has_moved |= run("indvars", loops::induction::merge_in)?;
+            has_moved |= run("reassociate", loops::regroup::run_on)?;
+            has_moved |= run("loop-reduce", loops::induction::reduce_in)?;
         }
         if is_gpu {
             has_moved |= self.on_function("pack-phis", id, packing::run)?;
         }
-        if unrolls {
+        if unrolls && has_loops {
             has_moved |= self.on_function("loop-unroll", id, |f| {
-                loops::partial::run(f, &mut allowance)
+                nest.apply(f, |f, nest| loops::partial::run_on(f, nest, &mut allowance))
             })?;
             self.allowance = allowance;
         }
@@ -316,7 +321,11 @@ impl Manager<'_> {
     ) -> Outcome {
         let (waves, mut arguments) = Arguments::callers_first(self.module);
         for wave in waves.iter() {
-            let wave = Vec::from_iter(wave.iter().copied().filter(|&id| self.is_optimizable(id)));
+            let wave = Vec::from_iter(
+                wave.iter()
+                    .copied()
+                    .filter(|&id| is_optimizable(self.module, id)),
+            );
             let size = |&id: &GlobalId| self.module[id].body().map_or(0, Body::size) as u64;
             let sizes = Vec::from_iter(wave.iter().map(size));
             let (half, total) = (self.allowance as u64 / 2, sizes.iter().sum::<u64>());

@@ -28,24 +28,28 @@ pub use prepare::prepare;
 use environment::Environment;
 use ferrocast_analysis::Knowledge;
 use ferrocast_ir::parallel::{self, Threads};
-use ferrocast_ir::{Diagnostic, GlobalId, Module, Origin};
+use ferrocast_ir::{Body, Diagnostic, GlobalId, Module, Origin};
 use ferrocast_target::{Form, Usage};
 use layout::Layouts;
 use machine::Device;
 use unit::Unit;
 
-/// For each function, whether SPIR-V has all that it uses.
-fn are_legal(module: &Module, functions: &[GlobalId], threads: Threads) -> Vec<bool> {
+/// Looks at the body of each function, on several threads if that pays. Each has its own layouts.
+fn survey<R: Send>(
+    module: &Module,
+    functions: &[GlobalId],
+    threads: Threads,
+    look: impl Fn(&Layouts, &Body) -> R + Sync,
+) -> Vec<R> {
     let threads = threads.for_functions(module, functions);
     let shares = functions.chunks(functions.len().div_ceil(threads).max(1));
     let survey = |share: &[GlobalId]| {
         let layouts = Layouts::default();
-        let bodies = share
-            .iter()
-            .map(|&id| module[id].body().expect("a defined function"));
-        Vec::from_iter(bodies.map(|body| Device::new(&layouts).takes_whole(module, body)))
+        let body = |&id: &GlobalId| module[id].body().expect("a defined function");
+        Vec::from_iter(share.iter().map(|id| look(&layouts, body(id))))
     };
-    parallel::map(threads, shares.collect(), survey).concat()
+    let found = parallel::map(threads, shares.collect(), survey);
+    found.into_iter().flatten().collect()
 }
 
 /// Writes a verified module that has been through [`prepare`].
@@ -62,10 +66,12 @@ pub fn generate(
     }
     let environment = Environment::of(&module).map_err(unplaced)?;
     let (knowledge, layouts) = (Knowledge::new(&module), Layouts::default());
-    wrappers::wrap_kernels(&mut module, &layouts);
+    wrappers::wrap_kernels(&mut module, &layouts, threads);
     let (functions, device) = (module.defined_functions(), Device::new(&layouts));
     let has_barriers = negations::has_barriers(&module);
-    let are_legal = are_legal(&module, &functions, threads);
+    let are_legal = survey(&module, &functions, threads, |layouts, body| {
+        Device::new(layouts).takes_whole(&module, body)
+    });
     for (&id, is_legal) in functions.iter().zip(are_legal) {
         let mut body = module.take_body(id).expect("a defined function");
         if !is_legal {
@@ -89,6 +95,8 @@ pub fn generate(
     }
     unit.declare_entry_points(&functions)?;
     let sections = unit.finish()?;
+    // The bytes can then take the memory of the bodies.
+    drop(module);
     Ok(match form {
         Form::Assembly => text::print(&sections),
         _ => words::to_bytes(&sections),

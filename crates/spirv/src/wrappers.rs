@@ -6,7 +6,9 @@
 
 use crate::layout::{Layouts, is_vector};
 use crate::signature::MOST_PARAMETERS;
+use crate::survey;
 use ferrocast_analysis::steps_to_loads;
+use ferrocast_ir::parallel::Threads;
 use ferrocast_ir::{
     Attachments, Attribute, AttributeKind, AttributeSet, Body, Build, Convention, Function, Global,
     GlobalId, GlobalKind, Inst, Linkage, Module, Op, Rewriter, Slot, Symbol, Type, Value,
@@ -28,22 +30,26 @@ fn may_write_parameter(module: &Module, kernel: GlobalId) -> bool {
         .any(|parameter| steps_to_loads(module, body, parameter, true).is_none())
 }
 
-pub fn wrap_kernels(module: &mut Module, layouts: &Layouts) {
+/// Each call of a kernel, with that kernel.
+fn kernel_calls(module: &Module, body: &Body) -> Vec<(Value, GlobalId)> {
+    let calls = body
+        .instructions()
+        .filter(|&value| body[value].op == Op::Call);
+    let with_callee = |call| Some((call, module.aliased(module.as_global(body.callee(call))?)));
+    let calls = calls.filter_map(with_callee);
+    calls.filter(|call| module[call.1].is_kernel()).collect()
+}
+
+pub fn wrap_kernels(module: &mut Module, layouts: &Layouts, threads: Threads) {
     let (functions, mut calls) = (module.defined_functions(), Vec::new());
     let mut is_called = vec![false; module.global_count()];
-    for &caller in &functions {
-        let body = module[caller].body().expect("a defined function");
-        for call in body
-            .instructions()
-            .filter(|&value| body[value].op == Op::Call)
-        {
-            let callee = module
-                .as_global(body.callee(call))
-                .map(|id| module.aliased(id));
-            if let Some(kernel) = callee.filter(|&id| module[id].is_kernel()) {
-                is_called[kernel.index()] = true;
-                calls.push((caller, call, kernel));
-            }
+    let found = survey(module, &functions, threads, |_, body| {
+        kernel_calls(module, body)
+    });
+    for (&caller, found) in functions.iter().zip(found) {
+        for (call, kernel) in found {
+            is_called[kernel.index()] = true;
+            calls.push((caller, call, kernel));
         }
     }
     let mut inner: Vec<GlobalId> = (0..is_called.len() as u32).map(GlobalId).collect();

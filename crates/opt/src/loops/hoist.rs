@@ -107,7 +107,7 @@ pub fn run(f: &mut Function) -> bool {
     Nest::apply(f, run_on)
 }
 
-fn run_on(f: &mut Function, nest: &Nest) -> bool {
+pub fn run_on(f: &mut Function, nest: &Nest) -> bool {
     let pairs: Vec<(u32, Block)> = nest
         .loops
         .layout

@@ -30,7 +30,7 @@ fn variable(body: &Body, phi: Value, [entry, latch]: [Block; 2]) -> Option<Varia
     Some(Variable { start, step, next })
 }
 
-fn merge_in(f: &mut Function, nest: &Nest) -> bool {
+pub fn merge_in(f: &mut Function, nest: &Nest) -> bool {
     let mut substitution = Substitution::default();
     for id in nest.loops.all() {
         let (mut seen, edges) = (FxHashMap::default(), nest.entry_and_latch(id));
@@ -218,7 +218,7 @@ impl Reducer<'_> {
     }
 }
 
-fn reduce_in(f: &mut Function, nest: &Nest) -> bool {
+pub fn reduce_in(f: &mut Function, nest: &Nest) -> bool {
     let (homes, uses) = (f.body.homes(), f.body.use_counts());
     let mut reducer = Reducer {
         least_costly_width: if f.knowledge.arch.is_gpu() { 64 } else { 0 },

@@ -235,7 +235,7 @@ pub fn run(f: &mut Function, allowance: &mut usize) -> bool {
     Nest::apply(f, |f, nest| run_on(f, nest, allowance))
 }
 
-fn run_on(f: &mut Function, nest: &Nest, allowance: &mut usize) -> bool {
+pub fn run_on(f: &mut Function, nest: &Nest, allowance: &mut usize) -> bool {
     let plans = nest.choose(f, |f, id| plan(f, nest, id, allowance));
     if plans.is_empty() {
         return false;

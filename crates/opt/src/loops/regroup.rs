@@ -127,7 +127,7 @@ impl Regrouper<'_, '_> {
     }
 }
 
-fn run_on(f: &mut Function, nest: &Nest) -> bool {
+pub fn run_on(f: &mut Function, nest: &Nest) -> bool {
     let mut regrouper = Regrouper {
         homes: f.body.homes(),
         uses: f.body.use_counts(),

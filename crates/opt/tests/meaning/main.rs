@@ -5,6 +5,7 @@
 
 mod control;
 mod copies;
+mod exits;
 mod induction;
 mod numbers;
 mod stack;

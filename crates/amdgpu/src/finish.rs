@@ -195,10 +195,7 @@ pub fn finish(
         ..writer.resources()
     };
     let lines = writer.listing.lines;
-    let touches: Vec<_> = lines
-        .iter()
-        .map(|line| touches::Touches::of(&chip, &line.item))
-        .collect();
+    let touches = touches::Touches::of_all(&chip, &lines);
     let waits = waits::place(&chip, selected, &lines, &touches);
     let (mut spacer, mut location) = (hazards::Spacer::new(&chip, &lines, &touches), Meta::NONE);
     let (mut added, mut places, mut kept) = (Vec::new(), Vec::new(), 0);

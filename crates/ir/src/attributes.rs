@@ -220,8 +220,29 @@ impl Attributes {
 impl Attributes {
     /// Interns `items` in any order. Of two with the same kind or key, the later one stays.
     pub fn make_set(&mut self, items: &[Attribute]) -> AttributeSet {
-        if let [only] = items {
-            return self.intern_set(items, only.kind().map_or(0, AttributeKind::bit));
+        // LLVM writes the kinds in order and then the keys, each once.
+        let rank = |item: &Attribute| item.kind().map_or(u8::MAX, |kind| kind as u8);
+        let (kinds, strings) = items.split_at(
+            items
+                .iter()
+                .take_while(|item| item.kind().is_some())
+                .count(),
+        );
+        let key = |item: &Attribute| match *item {
+            Attribute::String(key, _) => Some(key),
+            _ => None,
+        };
+        let is_new = |(at, item): (usize, &Attribute)| {
+            key(item).is_some() && strings[..at].iter().all(|other| key(other) != key(item))
+        };
+        if kinds.is_sorted_by(|one, next| rank(one) < rank(next))
+            && strings.len() <= 16
+            && strings.iter().enumerate().all(is_new)
+        {
+            let bits = kinds
+                .iter()
+                .filter_map(|item| item.kind().map(AttributeKind::bit));
+            return self.intern_set(items, bits.fold(0, |mask, bit| mask | bit));
         }
         let mut kept: SmallVec<[Attribute; 8]> = SmallVec::new();
         let mut keys = FxHashSet::default();
@@ -239,7 +260,7 @@ impl Attributes {
             }
         }
         kept.reverse();
-        kept.sort_by_key(|item| item.kind().map_or(u8::MAX, |kind| kind as u8));
+        kept.sort_by_key(rank);
         self.intern_set(&kept, mask)
     }
 

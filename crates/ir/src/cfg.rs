@@ -86,9 +86,12 @@ impl Body {
 
     /// [`Self::remove_unreachable`], for a caller that has no graph.
     pub fn drop_unreachable(&mut self) -> bool {
-        self.order.len() > 1
-            && self.reverse_postorder().len() < self.order.len()
-            && self.remove_unreachable(&Cfg::new(self))
+        if self.order.len() == 1 {
+            return false;
+        }
+        let mut positions = vec![UNREACHED; self.blocks.len()];
+        let count = search(self, &mut positions).len();
+        self.retain_blocks(count, |block| positions[block.index()] != UNREACHED)
     }
 }
 

@@ -126,13 +126,19 @@ impl Body {
 
     /// Drops the blocks that `cfg` does not reach. Gives whether there were any.
     pub fn remove_unreachable(&mut self, cfg: &Cfg) -> bool {
-        if cfg.order.len() == self.order.len() {
+        self.retain_blocks(cfg.order.len(), |block| cfg.is_reachable(block))
+    }
+
+    /// `count` is how many blocks stay.
+    pub(crate) fn retain_blocks(&mut self, count: usize, stays: impl Fn(Block) -> bool) -> bool {
+        if count == self.order.len() {
             return false;
         }
-        self.order.retain(|&block| cfg.is_reachable(block));
-        for &block in &cfg.order {
+        self.order.retain(|&block| stays(block));
+        for rank in 0..count {
+            let block = self.order[rank];
             for at in 0..self.phis(block).len() {
-                self.retain_incoming(self[block].insts[at], |from| cfg.is_reachable(from));
+                self.retain_incoming(self[block].insts[at], &stays);
             }
         }
         true

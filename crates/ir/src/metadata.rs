@@ -493,18 +493,19 @@ impl Metadata {
     pub fn retain_attachments(
         &mut self,
         list: Attachments,
-        mut keep: impl FnMut(MetaKind, Meta) -> bool,
+        keep: impl Fn(MetaKind, Meta) -> bool,
     ) -> Attachments {
-        let kept = self
+        let stays = |&(kind, node): &(MetaKind, Meta)| keep(kind, node);
+        if self.attachments(list).iter().all(stays) {
+            return list;
+        }
+        let kept: SmallVec<[_; 8]> = self
             .attachments(list)
             .iter()
             .copied()
-            .filter(|&(kind, node)| keep(kind, node));
-        let items: SmallVec<[_; 8]> = kept.collect();
-        match items.len() == self.attachments(list).len() {
-            true => list,
-            false => self.make_attachments(&items),
-        }
+            .filter(stays)
+            .collect();
+        self.make_attachments(&kept)
     }
 }
 

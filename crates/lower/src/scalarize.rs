@@ -367,9 +367,10 @@ impl Scalarizer<'_, '_> {
 
     fn check_size(&mut self, value: Value, origin: ferrocast_ir::Origin) -> Result<(), Diagnostic> {
         let ty = self.b.ty(value);
-        let kind = self.b.module.types[ty];
-        let message = match kind {
-            _ if self.measure(ty).weight <= MOST_PARTS => return Ok(()),
+        if ty <= Type::PTR || self.measure(ty).weight <= MOST_PARTS {
+            return Ok(());
+        }
+        let message = match self.b.module.types[ty] {
             TypeKind::Vector { scalable: true, .. } => {
                 "this target has no scalable vectors".to_owned()
             }

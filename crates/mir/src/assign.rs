@@ -11,7 +11,9 @@ mod spills;
 
 use crate::liveness::{Liveness, MOST_LIVE, Place, STEP};
 use crate::plan::Plan;
-use crate::{Allocation, Bank, Function, Inst, Kind, Label, Opcode, Operand, Reg, Unit, Units};
+use crate::{
+    Allocation, Bank, Class, Function, Inst, Kind, Label, Opcode, Operand, Reg, Unit, Units,
+};
 use ferrocast_ir::{Meta, limits};
 
 const NOBODY: Reg = Reg(u32::MAX);
@@ -387,13 +389,11 @@ impl Assigner<'_> {
 
 /// Gives every operand of the bank its unit, and inserts the moves, spills and reloads.
 pub fn allocate(function: &mut Function, bank: &Bank) -> Result<Allocation, Refusal> {
-    let classes = function
-        .classes
-        .iter()
-        .filter(|class| class.bank == bank.number);
-    let Some(widest) = classes.map(|class| class.bytes).max() else {
+    let bytes = |class: &Class| class.bytes * u8::from(class.bank == bank.number);
+    let widest = function.classes.iter().map(bytes).fold(0, u8::max);
+    if widest == 0 {
         return Ok(Allocation::default());
-    };
+    }
     let liveness = Liveness::new(function, bank).ok_or(Refusal::TooMuchLive)?;
     let plan = Plan::new(function, bank, &liveness);
     let count = function.classes.len();

@@ -284,6 +284,9 @@ pub fn run(f: &mut Function) -> bool {
     for block in merger.f.body.order.clone() {
         for at in 0..merger.f.body[block].insts.len() {
             let (f, value) = (&*merger.f, merger.f.body[block].insts[at]);
+            if f.body[value].op.is_pure() {
+                continue;
+            }
             let effects = f.effects(value);
             if effects.has_any(Effects::STOPS.with(Effects::ANYWHERE))
                 || f.body[value].op.is_terminator()
@@ -306,11 +309,14 @@ pub fn run(f: &mut Function) -> bool {
         return false;
     }
     let mut b = Rewriter::new(f.module, f.body);
-    b.visit_all(|b, value| match runs.get(&value) {
-        None => Outcome::Keep,
-        Some(None) => Outcome::Remove,
-        Some(Some(run)) => build(b, value, run),
-    });
+    let is_access = |b: &Rewriter, value: Value| matches!(b.body[value].op, Op::Load | Op::Store);
+    b.visit_all(
+        |b, value| match is_access(b, value).then(|| runs.get(&value)).flatten() {
+            None => Outcome::Keep,
+            Some(None) => Outcome::Remove,
+            Some(Some(run)) => build(b, value, run),
+        },
+    );
     b.finish();
     true
 }

@@ -1,5 +1,6 @@
 //! The registers that a physical instruction reads and writes, in one numbering.
 
+use super::listing::Line;
 use crate::code;
 use ferrocast_gcn::{Chip, Flags, Inst, Op, Operand as Field, Traits};
 use ferrocast_hsaco::Item;
@@ -36,7 +37,7 @@ impl Run {
 }
 
 /// The reads fill `runs` from its start, and the writes from its end.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Touches {
     runs: [Run; 10],
     reads: u8,
@@ -116,14 +117,17 @@ impl Touches {
         }
     }
 
-    pub fn of(chip: &Chip, item: &Item) -> Self {
-        let mut touches = Self::default();
-        match item {
-            Item::Inst(inst) => touches.include(chip, inst),
-            Item::Pair(pair) => pair.iter().for_each(|inst| touches.include(chip, inst)),
-            Item::Address { sgpr, .. } => touches.write((*sgpr).into(), 2),
-            _ => {}
+    /// Each is filled in place, since a copy would wait for its many small writes.
+    pub fn of_all(chip: &Chip, lines: &[Line]) -> Vec<Self> {
+        let mut all = vec![Self::default(); lines.len()];
+        for (touches, line) in all.iter_mut().zip(lines) {
+            match &line.item {
+                Item::Inst(inst) => touches.include(chip, inst),
+                Item::Pair(pair) => pair.iter().for_each(|inst| touches.include(chip, inst)),
+                Item::Address { sgpr, .. } => touches.write((*sgpr).into(), 2),
+                _ => {}
+            }
         }
-        touches
+        all
     }
 }

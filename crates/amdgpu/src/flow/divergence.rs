@@ -7,6 +7,7 @@ use ferrocast_analysis::LoopId;
 use ferrocast_ir::{Block, Body, GlobalId, Groups, Module, Op, Value};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::hint::select_unpredictable;
 
 /// After this many scans, every branch is taken to diverge.
 const MOST_SCANS: u32 = 12;
@@ -175,7 +176,10 @@ pub fn analyse(flow: &mut Flow, module: &Module, body: &Body, id: GlobalId, buil
             .flatten();
         if !(callee.and_then(|callee| builtins[callee])).is_some_and(levels::is_always_scalar) {
             let operands = || body.operands(value).iter().filter(|it| it.is_local());
-            level = operands().fold(level, |level, it| level.max(flow.levels[it.index()]));
+            // What is not local stands for the value itself, which has no level yet.
+            let place = |it: &Value| select_unpredictable(it.is_local(), *it, value).index();
+            level = (body.operands(value).iter())
+                .fold(level, |level, it| level.max(flow.levels[place(it)]));
             if level < Level::Divergent {
                 uses.extend(operands().map(|operand| (operand.index() as u32, value)));
                 if body[value].op == Op::Phi {

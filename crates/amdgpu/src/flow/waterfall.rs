@@ -13,9 +13,6 @@ fn strays(
     flow: &Flow,
     call: Value,
 ) -> SmallVec<[usize; 2]> {
-    if body[call].op != Op::Call {
-        return SmallVec::new();
-    }
     let operands = body.operands(call);
     let wanted = match module.as_global(body.callee(call)) {
         Some(callee) => builtins[callee].map_or([None; 2], |builtin| {
@@ -75,6 +72,7 @@ fn repeat(b: &mut Rewriter, call: Value, strays: &[usize]) -> Outcome {
 pub fn serialize(module: &mut Module, body: &mut Body, builtins: &Builtins, flow: &Flow) -> bool {
     let found = body
         .instructions()
+        .filter(|&value| body[value].op == Op::Call)
         .map(|value| (value, strays(module, body, builtins, flow, value)));
     let found: rustc_hash::FxHashMap<_, _> = found.filter(|entry| !entry.1.is_empty()).collect();
     if found.is_empty() {

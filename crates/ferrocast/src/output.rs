@@ -105,6 +105,7 @@ fn generate(
     }
 }
 
+/// Not inlined, so that its large frame is not on the stack while the input is read.
 #[inline(never)]
 pub fn write(
     module: Module,

@@ -89,7 +89,8 @@ enum Library<'a> {
     Text(Box<Module>),
 }
 
-/// Reads at least what will be taken: a module for each library that has to be opened.
+/// Reads at least what will be taken: a module for each library that has to be opened. It is not
+/// inlined, so that a module without libraries pays nothing for its large frame.
 #[inline(never)]
 fn load(
     module: &Module,

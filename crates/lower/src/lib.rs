@@ -139,8 +139,8 @@ pub fn legalize(
     if census.has_compounds {
         scalarize::run(&mut b, machine)?;
     }
-    // Each expansion is in terms of simpler operations, so the rounds are few. Each looks
-    // at what the one before has made.
+    // Each expansion is in terms of simpler operations, so the rounds are few. A round looks
+    // only at what the one before has made.
     let (mut first, mut end) = (0, b.body.value_count());
     while b.visit_from(first, |b, value| expand::expand(b, machine, value))?
         && end < b.body.value_count()

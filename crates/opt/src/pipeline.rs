@@ -104,6 +104,7 @@ impl Pipeline {
         self.run_for(module, Setting::default(), observer)
     }
 
+    /// Not inlined: each page of stack that the caller's frame takes costs a fault.
     #[inline(never)]
     pub fn run_for(
         &self,

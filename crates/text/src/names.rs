@@ -10,6 +10,7 @@ pub(crate) struct Names {
 
 impl Names {
     pub fn number(&self, word: &[u8]) -> Option<u32> {
+        // `memcmp` takes long over the dangling pointer of an empty string.
         let rest = match self.prefix {
             "" => word,
             prefix => word.strip_prefix(prefix.as_bytes())?,

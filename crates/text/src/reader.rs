@@ -42,7 +42,8 @@ pub fn read(source: &[u8], options: ReadOptions) -> std::result::Result<Module, 
     Ok(*module)
 }
 
-/// Also gives the intrinsics that are called but not declared.
+/// Also gives the intrinsics that are called but not declared. Not inlined, so that two attempts
+/// share one frame.
 #[inline(never)]
 fn attempt(
     source: &[u8],

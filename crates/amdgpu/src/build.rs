@@ -19,6 +19,7 @@ use ferrocast_ir::{GlobalId, Meta, short};
 use ferrocast_mir::{Class, Inst, Label, Opcode, Operand, Reg, Unit};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
+use std::hash::Hash;
 
 pub use float::Accuracy;
 pub use integer::{Logic, Shift};
@@ -26,6 +27,16 @@ pub use operands::{commuted, constant_bus};
 
 /// How many instructions back a result is still shared. Further would hold registers too long.
 const REUSE_DISTANCE: u32 = 96;
+
+/// Past this many entries, a table of things to share drops the stale ones, to stay in the cache.
+const MOST_REMEMBERED: usize = 8 * REUSE_DISTANCE as usize;
+
+fn remember<K: Hash + Eq, V>(table: &mut FxHashMap<K, (V, u32)>, key: K, value: V, clock: u32) {
+    if table.len() >= MOST_REMEMBERED {
+        table.retain(|_, entry| clock - entry.1 < REUSE_DISTANCE);
+    }
+    table.insert(key, (value, clock));
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Word {
@@ -565,7 +576,7 @@ impl<'a> Builder<'a> {
         }
         let tuples = [&key.1[0..1], &key.1[1..2], &key.1[2..3]];
         let word = self.emit(op, &tuples[..sources.len()])[0];
-        self.results.insert(key, (word, self.clock));
+        remember(&mut self.results, key, word, self.clock);
         word
     }
 

@@ -1,6 +1,6 @@
 //! Puts each source where its instruction can read it.
 
-use super::{Builder, REUSE_DISTANCE, Request, Term, Word, Words};
+use super::{Builder, REUSE_DISTANCE, Request, Term, Word, Words, remember};
 use crate::code::{Details, M0, Special};
 use ferrocast_gcn::{
     Bank, Chip, Extra, Format, Forms, Op, Traits, Type, is_inline_constant, is_literal_constant,
@@ -113,7 +113,7 @@ impl Builder<'_> {
             return made.clone();
         }
         let made = self.copy_strays(words, is_vector);
-        self.tuples.insert(key, (made.clone(), self.clock));
+        remember(&mut self.tuples, key, made.clone(), self.clock);
         made
     }
 

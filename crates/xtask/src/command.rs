@@ -12,6 +12,8 @@ use std::time::{Duration, Instant};
 /// A command is repeated until it has taken this long, within the two counts below.
 const ENOUGH: Duration = Duration::from_secs(1);
 const RUNS: std::ops::Range<u32> = 2..15;
+/// A smaller difference from `true` is noise, and may be negative.
+const LEAST_MS: f64 = 0.25;
 
 /// The least of each over several runs.
 #[derive(Clone, Copy)]
@@ -95,8 +97,8 @@ pub fn compile(path: &Path, arguments: &[OsString]) -> Result<Cost> {
         least_cost(&[&start, arguments].concat())?,
     );
     Ok(Cost {
-        cpu_ms: cost.cpu_ms - idle.cpu_ms,
-        wall_ms: cost.wall_ms - idle.wall_ms,
+        cpu_ms: (cost.cpu_ms - idle.cpu_ms).max(LEAST_MS),
+        wall_ms: (cost.wall_ms - idle.wall_ms).max(LEAST_MS),
         ..cost
     })
 }

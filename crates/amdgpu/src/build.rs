@@ -298,7 +298,7 @@ impl<'a> Builder<'a> {
     /// Shares nothing that was made so far.
     pub fn forget(&mut self) {
         self.clock += REUSE_DISTANCE + 1;
-        // Clearing takes as long as the table is large.
+        // A table that is cleared need not grow, but clearing takes as long as it is large.
         if self.results.len() * 4 > self.results.capacity() {
             self.results.clear();
         }

@@ -168,6 +168,12 @@ impl Operand {
         select_unpredictable(self.kind == kind, self.value as usize, other)
     }
 
+    /// The same for a use or a def.
+    #[inline]
+    pub fn register_index_or(self, other: usize) -> usize {
+        self.index_or(Kind::Def, self.index_or(Kind::Use, other))
+    }
+
     #[inline]
     pub fn is_def(self) -> bool {
         self.kind == Kind::Def

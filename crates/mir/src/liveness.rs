@@ -114,7 +114,7 @@ impl Liveness {
             for inst in &block.insts {
                 let (mut defs, mut is_special) = (0..0, false);
                 for (at, operand) in inst.range().zip(function.operands(inst)) {
-                    if ours[operand.index_or(Kind::Def, operand.index_or(Kind::Use, others))] {
+                    if ours[operand.register_index_or(others)] {
                         is_special |= !operand.is_plain();
                         match operand.kind {
                             Kind::Use => note(Reg(operand.value), position, at, false),

@@ -18,6 +18,7 @@ mod packing;
 mod parameters;
 mod passes;
 mod pipeline;
+mod regions;
 mod slots;
 mod spaces;
 mod sroa;

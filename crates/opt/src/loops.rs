@@ -9,8 +9,8 @@ pub mod rotate;
 mod trips;
 pub mod unroll;
 
-use crate::copying::close_regions;
 use crate::manager::Function;
+use crate::regions::close_regions;
 use ferrocast_analysis::{LoopId, Loops};
 use ferrocast_ir::{Attachments, Block, Cfg, Dominators, MetaKind};
 
@@ -34,9 +34,10 @@ impl Nest {
 
     /// `None` if there is no loop to work on.
     fn new(f: &mut Function) -> Option<Self> {
-        let cfg = (f.body.order.len() > 1)
-            .then(|| Cfg::new(f.body))
-            .filter(|cfg| cfg.has_cycle() && f.has_plain_edges())?;
+        graph_with_loops(f).map(|cfg| Self::shape(f, cfg))
+    }
+
+    fn shape(f: &mut Function, cfg: Cfg) -> Self {
         f.body.remove_unreachable(&cfg);
         let (nest, blocks) = (Self::analyze(f, cfg), f.body.blocks.len());
         for id in nest.loops.all() {
@@ -54,15 +55,15 @@ impl Nest {
                     .for_each(|&old| move_loop_metadata(f, old, latch));
             }
         }
-        Some(if f.body.blocks.len() == blocks {
+        if f.body.blocks.len() == blocks {
             nest
         } else {
             Self::analyze(f, Cfg::new(f.body))
-        })
+        }
     }
 
     fn apply(f: &mut Function, pass: impl FnOnce(&mut Function, &Self) -> bool) -> bool {
-        Shared::default().apply(f, pass)
+        Shared::new(f).is_some_and(|mut shared| shared.apply(f, pass))
     }
 
     /// Plans for loops of which none is inside another, inner ones first, and readies them to be copied.
@@ -108,24 +109,37 @@ impl Nest {
 pub type Pass = fn(&mut Function, &Nest) -> bool;
 
 /// One [`Nest`] for several passes, of which only the last may change edges.
-#[derive(Default)]
-pub struct Shared(Option<Option<Nest>>);
+pub struct Shared {
+    /// Until the first pass gives the loops their shape.
+    cfg: Option<Cfg>,
+    nest: Option<Nest>,
+}
 
 impl Shared {
-    /// Runs a pass if there are loops. Giving them their shape is a change too.
+    /// `None` if there is no loop to work on.
+    pub fn new(f: &Function) -> Option<Self> {
+        let cfg = graph_with_loops(f);
+        cfg.is_some().then_some(Self { cfg, nest: None })
+    }
+
+    /// Runs a pass. Giving the loops their shape is a change too.
     pub fn apply(
         &mut self,
         f: &mut Function,
         pass: impl FnOnce(&mut Function, &Nest) -> bool,
     ) -> bool {
         let blocks = f.body.blocks.len();
-        let nest = self.0.get_or_insert_with(|| Nest::new(f)).as_ref();
-        nest.is_some_and(|nest| pass(f, nest) || f.body.blocks.len() != blocks)
+        if let Some(cfg) = self.cfg.take() {
+            self.nest = Some(Nest::shape(f, cfg));
+        }
+        (self.nest.as_ref()).is_some_and(|nest| pass(f, nest) || f.body.blocks.len() != blocks)
     }
 }
 
-pub fn may_exist(f: &Function) -> bool {
-    f.body.order.len() > 1 && Cfg::new(f.body).has_cycle()
+fn graph_with_loops(f: &Function) -> Option<Cfg> {
+    (f.body.order.len() > 1)
+        .then(|| Cfg::new(f.body))
+        .filter(|cfg| cfg.has_cycle() && f.has_plain_edges())
 }
 
 fn move_loop_metadata(f: &mut Function, from: Block, to: Block) {

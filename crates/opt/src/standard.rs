@@ -229,11 +229,8 @@ impl Manager<'_> {
             self.on_function("simplifycfg", id, graph::run)?;
         }
         let (mut has_hoisted, mut has_moved, mut allowance) = (false, false, self.allowance);
-        let (has_loops, mut nest) = (
-            self.inspect(id, |f| loops::may_exist(f)),
-            loops::Shared::default(),
-        );
-        if has_loops {
+        let mut nest = self.inspect(id, |f| loops::Shared::new(f));
+        if let Some(nest) = &mut nest {
             let mut run =
                 |name, pass: loops::Pass| self.on_function(name, id, |f| nest.apply(f, pass));
             has_hoisted = run("licm", loops::hoist::run_on)?;
@@ -244,7 +241,7 @@ impl Manager<'_> {
         if is_gpu {
             has_moved |= self.on_function("pack-phis", id, packing::run)?;
         }
-        if unrolls && has_loops {
+        if unrolls && let Some(nest) = &mut nest {
             has_moved |= self.on_function("loop-unroll", id, |f| {
                 nest.apply(f, |f, nest| loops::partial::run_on(f, nest, &mut allowance))
             })?;

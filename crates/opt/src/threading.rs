@@ -1,7 +1,8 @@
 //! Jump threading: a predecessor that decides a block's branch gets a copy of the block.
 
-use crate::copying::{Copier, copy_for_predecessor, spill_escaping};
+use crate::copying::{Copier, copy_for_predecessor};
 use crate::manager::Function;
+use crate::regions::spill_escaping;
 use crate::sroa;
 use ferrocast_ir::{Block, Cfg, Op, Value};
 use smallvec::SmallVec;

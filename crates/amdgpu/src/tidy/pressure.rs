@@ -23,7 +23,7 @@ pub fn vector_pressure(function: &Function) -> u32 {
         copies.for_each(|copy| set(copy.1.index(), true));
         for inst in block.insts.iter().rev() {
             for operand in function.operands(inst) {
-                let index = operand.index_or(Kind::Def, operand.index_or(Kind::Use, others));
+                let index = operand.register_index_or(others);
                 set(index, !operand.is_def());
             }
         }

@@ -3,7 +3,7 @@
 use super::{Slot, Writer};
 use crate::unit::Unit;
 use crate::words::{Id, Operands};
-use ferrocast_analysis::{alloca_size, cast_source};
+use ferrocast_analysis::{alloca_size, cast_source, member_holding};
 use ferrocast_ir::{Body, Cfg, Diagnostic, Flags, Inst, Intrinsic, Op, Type, TypeKind, Value};
 use ferrocast_target::spirv::{FUNCTION, GENERIC};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -385,15 +385,8 @@ impl Writer<'_, '_> {
                 && (rest > 0 || wanted != Type::VOID)
                 && module.types.is_aggregate(ty)
             {
-                let at = match module.types[ty] {
-                    TypeKind::Array { element, .. } => {
-                        rest.checked_div(module.alloc_size(element))?
-                    }
-                    _ => module.field_at(ty, rest)?,
-                };
-                (at < module.types.member_count(ty)?).then_some(())?;
-                rest -= module.member_offset(ty, at);
-                ty = module.types.member(ty, at)?;
+                let (at, within) = member_holding(module, ty, rest)?;
+                (ty, rest) = (module.types.member(ty, at)?, within);
                 path.push(i32::try_from(at).ok()? as u32);
             }
             (rest == 0).then_some((source, ty, bytes.div_euclid(size), path))

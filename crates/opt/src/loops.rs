@@ -6,6 +6,7 @@ pub mod induction;
 pub mod partial;
 pub mod regroup;
 pub mod rotate;
+pub mod sink;
 mod trips;
 pub mod unroll;
 

@@ -147,6 +147,7 @@ pub const PASSES: &[(&str, Pass)] = &[
     ("reassociate", Pass::Function(loops::regroup::run)),
     ("sccp", SIMPLIFY),
     ("simplifycfg", Pass::Function(clean_graph)),
+    ("sink", Pass::Function(loops::sink::run)),
     (
         "split-aggregate-phis",
         Pass::Function(aggregates::split_phis),

@@ -237,6 +237,9 @@ impl Manager<'_> {
             has_moved |= run("indvars", loops::induction::merge_in)?;
             has_moved |= run("reassociate", loops::regroup::run_on)?;
             has_moved |= run("loop-reduce", loops::induction::reduce_in)?;
+            if is_gpu {
+                run("sink", loops::sink::run_on)?;
+            }
         }
         if is_gpu {
             has_moved |= self.on_function("pack-phis", id, packing::run)?;

@@ -48,3 +48,35 @@ fn values_that_leave_an_unrolled_loop_are_those_of_its_last_round() {
         new.matches("mul").count() > old.matches("mul").count()
     });
 }
+
+/// Sums that are made before a loop, from a parameter or a quotient, and read at various places.
+fn early_sums(rng: &mut Rng) -> String {
+    let (mut names, mut sums) = (vec!["%x".to_owned(), "%q".to_owned()], String::new());
+    for number in 0..8 {
+        let [left, right] = [(); 2].map(|()| &names[rng.usize(..names.len())]);
+        let op = pick(rng, &["add", "xor", "mul"]);
+        sums += &format!("%s{number} = {op} i64 {left}, {right}; ");
+        names.push(format!("%s{number}"));
+    }
+    let [inside, next, yes, no, joined, last] = [(); 6].map(|()| &names[rng.usize(..names.len())]);
+    format!(
+        "define i64 @f(i64 %x, i64 %y) {{; entry:; %q = udiv i64 %y, 3; {sums}br label %loop; \
+         loop:; %i = phi i64 [ 0, %entry ], [ %i1, %loop ]; %k = phi i64 [ 1, %entry ], [ {next}, %loop ]; \
+         %t = add i64 %k, {inside}; %i1 = add i64 %i, 1; %goes = icmp ult i64 %i, 2; \
+         br i1 %goes, label %loop, label %after; \
+         after:; %odd = trunc i64 %t to i1; br i1 %odd, label %yes, label %no; \
+         yes:; %a = sub i64 %t, {yes}; br label %end; \
+         no:; %b = sub i64 {no}, %t; %zero = icmp eq i64 %b, 0; br i1 %zero, label %other, label %end; \
+         other:; br label %end; \
+         end:; %r = phi i64 [ %a, %yes ], [ %b, %no ], [ {joined}, %other ]; \
+         %result = xor i64 %r, {last}; ret i64 %result; }}"
+    )
+}
+
+#[test]
+fn values_that_sink_past_a_loop_reach_all_their_uses() {
+    check("sink", NVPTX, 300, early_sums, |old, new| {
+        let before_the_loop = |text: &str| text.find("\nloop:");
+        before_the_loop(new) < before_the_loop(old)
+    });
+}

@@ -21,6 +21,9 @@ pub fn member_holding(module: &Module, ty: Type, offset: u64) -> Option<(u64, u6
 
 /// The value of type `ty` that is `offset` bytes into a constant.
 fn read(module: &mut Module, mut constant: Const, mut offset: u64, ty: Type) -> Option<Const> {
+    let lane = module.types.scalar(ty);
+    let is_number =
+        module.types.int_bits(lane).is_some() || module.types.float_format(lane).is_some();
     loop {
         let (record, size) = (module.constants[constant], module.store_size(ty));
         (offset.checked_add(size)? <= module.store_size(record.ty)).then_some(())?;
@@ -32,7 +35,7 @@ fn read(module: &mut Module, mut constant: Const, mut offset: u64, ty: Type) -> 
                 return Some(module.zero(ty));
             }
             ConstKind::Bytes(bytes)
-                if module.types.int_bits(ty) == Some(size as u32 * 8) && size <= 16 =>
+                if is_number && size <= 16 && module.bit_size(ty) == size * 8 =>
             {
                 let bytes = module.symbols[bytes][offset as usize..][..size as usize].iter();
                 let append = |number, byte: &u8| number << 8 | u128::from(*byte);
@@ -41,7 +44,9 @@ fn read(module: &mut Module, mut constant: Const, mut offset: u64, ty: Type) -> 
                 } else {
                     bytes.rev().fold(0, append)
                 };
-                return Some(module.int(ty, number));
+                let integer = module.types.int(size as u32 * 8);
+                let bits = module.int(integer, number);
+                return module.reinterpret(bits, ty);
             }
             _ if [record.ty, ty]
                 .iter()

@@ -27,6 +27,8 @@ impl Effects {
     pub const TRAPS: Self = Self(32);
     /// Control may never reach the next instruction.
     pub const STOPS: Self = Self(64);
+    /// Those of [`Behaviour::Exchange`].
+    pub const EXCHANGE: Self = Self::CONVERGENT.with(Self::OBSERVABLE).with(Self::TRAPS);
     pub const ALL: Self = Self(127);
 
     #[inline]
@@ -162,9 +164,7 @@ impl Knowledge {
             }
             Some(Other) => match intrinsic_behaviour(name) {
                 Some(Behaviour::Pure) => Effects::NONE,
-                Some(Behaviour::Exchange) => Effects::CONVERGENT
-                    .with(Effects::OBSERVABLE)
-                    .with(Effects::TRAPS),
+                Some(Behaviour::Exchange) => Effects::EXCHANGE,
                 Some(Behaviour::Read) => Effects::READS.with(Effects::TRAPS),
                 Some(Behaviour::Update) => ACCESS.with(Effects::OBSERVABLE),
                 None => declared(),

@@ -2,7 +2,8 @@
 
 use crate::Simplifier;
 use crate::control::CONDITION_DEPTH;
-use ferrocast_analysis::provable_flags;
+use crate::numbering::are_alike;
+use ferrocast_analysis::{Effects, provable_flags};
 use ferrocast_ir::{AttributeList, Build, Const, Flags, Intrinsic, Op, Type, Value};
 
 use ferrocast_target::Arch;
@@ -41,6 +42,16 @@ impl Simplifier<'_> {
         if effects.is_repeatable() && self.body[call].ty != Type::TOKEN && !self.is_must_tail(call)
         {
             return self.pure(call);
+        }
+        // AMD's lanes run in step, so an exchange that directly follows its like gives the same.
+        if self.aliasing.knowledge.arch == Arch::Amdgpu
+            && effects == Effects::EXCHANGE
+            && let Some(&earlier) = self.placed.last()
+            && are_alike(self.body, earlier, call)
+            && !self.is_must_tail(call)
+        {
+            self.merge_promises(earlier, call);
+            return Some(earlier);
         }
         self.record_effects(call, effects);
         self.learn(call);

@@ -32,7 +32,7 @@ fn spread(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }
 
-fn are_alike(body: &Body, first: Value, second: Value) -> bool {
+pub fn are_alike(body: &Body, first: Value, second: Value) -> bool {
     let (a, b) = (&body[first], &body[second]);
     let swapped_detail = || match a.op {
         Op::ICmp => a.int_predicate().swapped() as u8,

@@ -129,3 +129,32 @@ fn narrowed_floats_round_as_they_did() {
         has_fewer("fptrunc", old, new)
     });
 }
+
+/// Numba writes a constant array of any type as bytes.
+fn table_of_bytes(rng: &mut Rng) -> String {
+    let bytes = String::from_iter((0..24).map(|_| format!("\\{:02X}", rng.u8(..0x7c))));
+    let (ty, bits) = pick(
+        rng,
+        &[
+            ("half", 16),
+            ("float", 32),
+            ("double", 64),
+            ("<2 x float>", 64),
+            ("<4 x i8>", 32),
+            ("<16 x i1>", 16),
+        ],
+    );
+    let (order, offset) = (pick(rng, &["e", "E"]), rng.usize(..=16));
+    format!(
+        "target datalayout = \"{order}\"; @table = constant [24 x i8] c\"{bytes}\"; \
+         define i{bits} @f(i64 %x, i64 %y) {{; %at = getelementptr i8, ptr @table, i64 {offset}; \
+         %entry = load {ty}, ptr %at, align 1; %bits = bitcast {ty} %entry to i{bits}; ret i{bits} %bits; }}"
+    )
+}
+
+#[test]
+fn floats_and_vectors_are_read_from_constant_bytes() {
+    check("instcombine", X86, 100, table_of_bytes, |_, new| {
+        !new.contains("load")
+    });
+}

@@ -4,6 +4,7 @@ mod copies;
 pub mod hoist;
 pub mod induction;
 pub mod partial;
+mod pointers;
 pub mod regroup;
 pub mod rotate;
 pub mod sink;

@@ -1,6 +1,6 @@
 //! Induction variables: merges equal ones, and makes new ones in place of multiplications.
 
-use super::Nest;
+use super::{Nest, pointers};
 use crate::manager::Function;
 use ferrocast_analysis::{LoopId, substitute_and_sweep};
 use ferrocast_ir::{Block, Body, Build, Flags, Inst, Op, Rewriter, Substitution, Type, Value};
@@ -47,7 +47,7 @@ pub fn merge_in(f: &mut Function, nest: &Nest) -> bool {
     }
     let changed = !substitution.is_empty();
     substitution.apply(f.body);
-    changed
+    pointers::merge_in(f, nest) || changed
 }
 
 pub fn merge(f: &mut Function) -> bool {

@@ -1,4 +1,4 @@
-use crate::{NVPTX, X86, check, pick};
+use crate::{NVPTX, X86, check, has_fewer, pick};
 use fastrand::Rng;
 
 const FLAGS: [&str; 5] = ["", "nsw", "nsw", "nuw", "nuw nsw"];
@@ -82,5 +82,41 @@ fn merged_variables_keep_only_shared_flags() {
 fn regrouped_trees_keep_their_value() {
     check("reassociate", X86, 300, chains, |old, new| {
         in_loop(" = ", new) < in_loop(" = ", old)
+    });
+}
+
+/// Pointers into one array that start near each other, some with promises that do not hold.
+fn neighbours(rng: &mut Rng) -> String {
+    let (mut starts, mut phis, mut steps) = (String::new(), String::new(), String::new());
+    for at in 0..3 {
+        let [first, later] = [(); 2].map(|()| pick(rng, &["", "", "inbounds", "nuw"]));
+        let (base, offset) = (
+            pick(rng, &["%low", "%low", "%high"]),
+            pick(rng, &[0, 3, 8, -9, 70]),
+        );
+        let (element, step) = (
+            pick(rng, &["i8", "i8", "i8", "i16"]),
+            pick(rng, &["2", "2", "2", "%n", "-40"]),
+        );
+        starts += &format!("%s{at} = getelementptr {first} i8, ptr {base}, i64 {offset}; ");
+        phis += &format!("%p{at} = phi ptr [ %s{at}, %entry ], [ %q{at}, %loop ]; ");
+        steps += &format!("%q{at} = getelementptr {later} {element}, ptr %p{at}, i64 {step}; ");
+    }
+    let read = pick(rng, &["%p0", "%p1", "%p2", "%q0", "%q1", "%q2"]);
+    format!(
+        "define i64 @f(i64 %x, i64 %y) {{; entry:; %array = alloca [64 x i8]; %far = and i64 %x, 15; \
+         %low = getelementptr i8, ptr %array, i64 %far; %high = getelementptr i8, ptr %low, i64 32; \
+         %count = and i64 %y, 3; {starts}br label %loop; \
+         loop:; %n = phi i64 [ 0, %entry ], [ %m, %loop ]; {phis}{steps}%m = add i64 %n, 1; \
+         %goes = icmp ult i64 %n, %count; br i1 %goes, label %loop, label %end; \
+         end:; %to = ptrtoint ptr {read} to i64; %from = ptrtoint ptr %array to i64; \
+         %distance = sub i64 %to, %from; ret i64 %distance; }}"
+    )
+}
+
+#[test]
+fn pointers_that_share_a_variable_keep_their_places() {
+    check("indvars", NVPTX, 400, neighbours, |old, new| {
+        has_fewer("phi ptr", old, new)
     });
 }

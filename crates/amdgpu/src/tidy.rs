@@ -2,6 +2,7 @@
 
 mod cluster;
 mod conditions;
+mod delay;
 mod fuse;
 mod merge;
 mod pressure;
@@ -10,6 +11,7 @@ mod sweep;
 pub use pressure::vector_pressure;
 
 use crate::code::{ADDRESS, ASSEMBLY, BRANCH, CALL, Code, Details, operation};
+use delay::Means;
 use ferrocast_gcn::{Chip, Op, Traits};
 use ferrocast_mir::{Inst, Opcode};
 
@@ -43,9 +45,14 @@ pub fn schedule(code: &mut Code, chip: &Chip, vgprs: u32) {
     let mut pressure = pressure::vector_pressure(&code.function);
     if pressure > (vgprs * 3 / 4).min(COMFORTABLE_VGPRS) {
         pressure::sink(&mut code.function);
-        pressure = pressure::relieve(&mut code.function, pressure, false);
+        pressure = delay::relieve(&mut code.function, pressure, Means::Nothing);
+        if pressure > vgprs
+            || pressure > vgprs * 3 / 4 && delay::has_matrix_products(&code.function)
+        {
+            pressure = delay::relieve(&mut code.function, pressure, Means::Interleaving);
+        }
         if pressure > vgprs {
-            pressure = pressure::relieve(&mut code.function, pressure, true);
+            pressure = delay::relieve(&mut code.function, pressure, Means::LateLoads);
         }
         let uses = sweep::sweep(&mut code.function);
         fuse::fuse(code, chip, &uses);

@@ -1,9 +1,13 @@
+import re
+
 import ferrocast
+import large_kernels
 import numpy as np
 import pytest
 import triton
 import triton.language as tl
 import triton_kernels
+from arrays import normal
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 from triton_kernels import TARGETS, compile_launch
@@ -15,10 +19,7 @@ def is_ours(kernel):
     return "ferrocast" in kernel.asm.get("ptx", kernel.asm.get("amdgcn"))
 
 
-@pytest.mark.parametrize("chip", TARGETS)
-@pytest.mark.parametrize("make", triton_kernels.CASES)
-def test_kernel_matches_numpy(launch, make, chip):
-    case, target = make(), TARGETS[chip]
+def check(launch, case, target):
     with ferrocast.triton.enable(strict=True):
         kernel = compile_launch(case, target)
     is_amd, metadata = target.backend == "hip", kernel.metadata
@@ -30,6 +31,27 @@ def test_kernel_matches_numpy(launch, make, chip):
         np.testing.assert_allclose(case.arguments[-1], case.expected, *[case.tolerance] * 2)
     else:
         np.testing.assert_array_equal(case.arguments[-1], case.expected)
+    return kernel
+
+
+@pytest.mark.parametrize("chip", TARGETS)
+@pytest.mark.parametrize("make", triton_kernels.CASES)
+def test_kernel_matches_numpy(launch, make, chip):
+    check(launch, make(), TARGETS[chip])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "depth", "most_spilled"), [(np.float16, 64, 0), (np.float32, 32, 512)]
+)
+def test_a_product_that_fills_the_registers_spills_little(launch, dtype, depth, most_spilled):
+    a, b = normal(2, 256, 256, dtype=dtype)
+    expected = np.float32(a) @ np.float32(b).T
+    constants = {"SIZE": 256, "M": 128, "N": 256, "K": depth}
+    arguments = [a, b, np.zeros_like(expected)]
+    case = triton_kernels.Launch(large_kernels.tiled, (2,), arguments, constants, expected, 1e-3)
+    case.options["num_warps"] = 8
+    assembly = check(launch, case, TARGETS["gfx1100"]).asm["amdgcn"]
+    assert int(re.search(r"\.private_segment_fixed_size: *(\d+)", assembly)[1]) <= most_spilled
 
 
 @pytest.mark.parametrize("chip", ["sm_80", "gfx942"])

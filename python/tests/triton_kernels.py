@@ -1,7 +1,7 @@
 """Triton kernels. Each case gives a launch, whose last array is the result, and NumPy's answer."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import triton
@@ -27,6 +27,7 @@ class Launch:
     constants: dict
     expected: np.ndarray
     tolerance: float = 1e-5
+    options: dict = field(default_factory=dict)
 
 
 def compile_launch(case, target, **options):
@@ -37,7 +38,7 @@ def compile_launch(case, target, **options):
             name, attributes[number,] = f"*{name}", [["tt.divisibility", 16]]
         signature[case.kernel.arg_names[number]] = name
     source = ASTSource(case.kernel, signature, case.constants, attributes)
-    return triton.compile(source, target=target, options=options)
+    return triton.compile(source, target=target, options=case.options | options)
 
 
 CASES = []

@@ -372,7 +372,7 @@ impl Trial {
             let code = exact_code(Target::of_cpu(&self.case.cpu), compiled)
                 .map_err(failure("is malformed"))?;
             let run = match &subject.gpu {
-                Some(gpu) => gpu.run(&code.compiled.text, &self.workload, 1),
+                Some(gpu) => gpu.run(&code.compiled.text, &self.workload),
                 None => code
                     .emulate(&self.workload)
                     .map_err(|error| code.locate(&error)),

@@ -1,5 +1,6 @@
 //! Real kernels on seeded buffers: our code against LLVM's, and both against the interpreter.
 
+mod device;
 mod opencl;
 mod report;
 mod rounding;
@@ -29,7 +30,6 @@ const STEP_ALLOWANCE: u64 = 100;
 /// LLVM's unoptimized code gets this many times more again.
 const UNOPTIMIZED_ALLOWANCE: u64 = 10;
 const MOST_INTERPRETED: u64 = 80_000_000;
-const TIMED_LAUNCHES: u32 = 20;
 
 /// One spelling of a file, with what each compiler made of it.
 struct Build {
@@ -58,7 +58,7 @@ pub fn run(arguments: &Arguments, folder: &Path, tally: &mut Tally) -> Result<()
         .for_each(|entry| entry.name.insert_str(0, "corpus/"));
     entries.retain(|entry| entry.name.contains(&arguments.selection.pattern));
     let mut table = Table::default();
-    arguments.threads().run(
+    arguments.threads.run(
         entries.len(),
         |index| entries[index].name.clone(),
         || {
@@ -86,7 +86,7 @@ pub fn run(arguments: &Arguments, folder: &Path, tally: &mut Tally) -> Result<()
 
 fn run_code(code: &Code, subject: &Subject, workload: &Workload) -> Result<Run> {
     match &subject.gpu {
-        Some(gpu) => gpu.run(&code.compiled.text, workload, TIMED_LAUNCHES),
+        Some(gpu) => gpu.run(&code.compiled.text, workload),
         None => code.emulate(workload).map_err(|error| code.locate(&error)),
     }
 }
@@ -128,12 +128,10 @@ fn check_file(
                     continue;
                 }
             };
-        if let Some(why) = subject
-            .gpu
-            .as_ref()
-            .and_then(|gpu| gpu.obstacle(&entry.job.cpu, &launches[0].workload))
+        if let Some(gpu) = subject.gpu
+            && let Err(why) = device::adapt(gpu, &entry.job.cpu, &builds[0], &mut launches)
         {
-            report.not_run.push(format!("{:.40}: {why}", kernel.name));
+            report.not_run.push(format!("{:.40}: {why:#}", kernel.name));
             continue;
         }
         let mut costs = [0, 0];
@@ -157,6 +155,9 @@ fn check_file(
                         kept.unwrap_or_else(|error| error.to_string())
                     )
                 })?;
+            }
+            if let (Some(gpu), Some(build)) = (subject.gpu, builds.last()) {
+                as_written = device::times(gpu, build, &launch.workload)?;
             }
             costs = [costs[0] + as_written[0], costs[1] + as_written[1]];
         }
@@ -187,13 +188,7 @@ fn find_launches(
     for attempt in 0..ATTEMPTS {
         let mut workload = workloads::guess(module, kernel, entry, seed, attempt)?;
         match code.emulate(&workload) {
-            Ok(run)
-                if run
-                    .buffers
-                    .iter()
-                    .zip(&workload.buffers)
-                    .all(|(after, before)| *after == before.bytes) =>
-            {
+            Ok(run) if !workload.is_changed_by(&run) => {
                 obstacle = Some("it stores nothing".to_owned());
             }
             Ok(run) if code.has_race(&workload, &run) => {

@@ -52,7 +52,7 @@ pub struct Arguments {
     #[arg(long, default_value_t = 10)]
     shrink: usize,
     #[command(flatten)]
-    threads: Threads,
+    pub threads: Threads,
 }
 
 #[derive(clap::ValueEnum, Clone, Copy)]
@@ -96,17 +96,6 @@ impl Arguments {
             compiler,
             gpu: self.device.then(|| Gpu::open().expect("it opened before")),
             runtime_optimizes: !self.plain_runtime,
-        }
-    }
-
-    /// Kernels that share a GPU would spoil each other's times.
-    pub fn threads(&self) -> Threads {
-        if self.device {
-            Threads {
-                threads: NonZero::new(1),
-            }
-        } else {
-            self.threads
         }
     }
 }
@@ -161,7 +150,7 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
             .and_then(|()| trial.check_for(others, subject))
             .map_err(|failure| keeper.keep(&kernel.name, trial, failure, subject))
     };
-    arguments.threads().run(
+    arguments.threads.run(
         kernels.len(),
         |index| kernels[index].name.clone(),
         || arguments.subject(),
@@ -234,7 +223,7 @@ fn check_functions(
         module.defined_functions().into_iter().map(check).collect()
     };
     let mut unsuitable = 0;
-    keeper.arguments.threads().run(
+    keeper.arguments.threads.run(
         files.len(),
         |index| name_of(&files[index]),
         || keeper.arguments.subject(),

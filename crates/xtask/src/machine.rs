@@ -1,9 +1,10 @@
 //! What can run a kernel: the interpreter, the emulators, a GPU, an OpenCL runtime and this machine.
 
 mod code;
-mod cuda;
+pub mod cuda;
 pub mod native;
 pub mod opencl;
+mod server;
 
 pub use code::{Code, Entry};
 pub use cuda::Gpu;
@@ -25,6 +26,42 @@ pub struct Workload {
     pub most_steps: u64,
     /// For the interpreter, on AMD's chips.
     pub wave_size: u32,
+}
+
+/// A workload without its buffers' contents, as a runtime's process is told it.
+#[derive(Serialize, Deserialize)]
+struct Launch {
+    kernel: String,
+    blocks: [u32; 3],
+    threads: [u32; 3],
+    dynamic_shared: u32,
+    arguments: Vec<Argument>,
+    /// Whether each buffer is an image.
+    images: Vec<bool>,
+}
+
+impl Workload {
+    pub fn is_changed_by(&self, run: &Run) -> bool {
+        run.buffers != self.contents()
+    }
+
+    fn launch(&self) -> Launch {
+        Launch {
+            kernel: self.kernel.clone(),
+            blocks: self.grid.blocks,
+            threads: self.grid.threads,
+            dynamic_shared: self.grid.dynamic_shared,
+            arguments: self.arguments.clone(),
+            images: self.buffers.iter().map(|buffer| buffer.is_image).collect(),
+        }
+    }
+
+    fn contents(&self) -> Vec<&[u8]> {
+        self.buffers
+            .iter()
+            .map(|buffer| &buffer.bytes[..])
+            .collect()
+    }
 }
 
 #[derive(Clone)]
@@ -75,7 +112,7 @@ impl Argument {
 pub struct Run {
     pub buffers: Vec<Vec<u8>>,
     pub printed: Vec<Vec<String>>,
-    /// Executed instructions in the emulator, and nanoseconds on a GPU.
+    /// Executed instructions in the emulator, and nanoseconds elsewhere.
     pub cost: u64,
 }
 

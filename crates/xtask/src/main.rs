@@ -75,6 +75,8 @@ enum Command {
     #[command(hide = true)]
     OpenclServer,
     #[command(hide = true)]
+    CudaServer,
+    #[command(hide = true)]
     LlvmServer {
         #[arg(long)]
         short_pointers: bool,
@@ -100,6 +102,7 @@ fn main() -> ExitCode {
             return ferrocast::cli::main([vec!["ferrocast".into()], arguments].concat()).into();
         }
         Command::OpenclServer => machine::opencl::serve().map(|()| true),
+        Command::CudaServer => machine::cuda::serve().map(|()| true),
         Command::LlvmServer {
             short_pointers,
             nvvm,

@@ -2,6 +2,7 @@
 
 mod copies;
 pub mod hoist;
+mod indices;
 pub mod induction;
 pub mod partial;
 mod pointers;

@@ -92,22 +92,19 @@ fn counter(f: &Function, nest: &Nest, id: LoopId) -> Option<Counter> {
         })
 }
 
+/// Whether a loop is of the kind that is unrolled unasked.
+pub fn is_small(f: &Function, nest: &Nest, id: LoopId) -> bool {
+    let loads =
+        |block: Block| (f.body[block].insts.iter()).any(|&value| f.body[value].op == Op::Load);
+    matches!(*nest.loops.blocks(id), [block] if f.size_of_block(block) <= PLAIN_SIZE && loads(block))
+}
+
 fn plan(f: &Function, nest: &Nest, id: LoopId, allowance: &mut usize) -> Option<(usize, Tests)> {
     let (blocks, [_, latch]) = (nest.loops.blocks(id), nest.entry_and_latch(id));
     let hint = UnrollHint::of(f.module, &f.body[f.body.terminator(latch)]);
-    let loads = || {
-        f.body[latch]
-            .insts
-            .iter()
-            .any(|&value| f.body[value].op == Op::Load)
-    };
     let copies = match hint {
         UnrollHint::Count(count) => count as usize,
-        UnrollHint::Wanted | UnrollHint::None
-            if blocks.len() == 1 && f.size_of_block(latch) <= PLAIN_SIZE && loads() =>
-        {
-            PLAIN_COPIES
-        }
+        UnrollHint::Wanted | UnrollHint::None if is_small(f, nest, id) => PLAIN_COPIES,
         _ => return None,
     };
     let growth = copies

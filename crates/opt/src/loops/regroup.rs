@@ -1,6 +1,6 @@
 //! Reassociates sums, products and addresses, so that their unchanging parts leave the loop.
 
-use super::Nest;
+use super::{Nest, indices};
 use crate::manager::Function;
 use ferrocast_analysis::LoopId;
 use ferrocast_ir::{Block, Flags, Op, Type, Value};
@@ -128,13 +128,13 @@ impl Regrouper<'_, '_> {
 }
 
 pub fn run_on(f: &mut Function, nest: &Nest) -> bool {
+    let mut changed = indices::split_in(f, nest);
     let mut regrouper = Regrouper {
         homes: f.body.homes(),
         uses: f.body.use_counts(),
         f,
         nest,
     };
-    let mut changed = false;
     for &block in &nest.loops.layout {
         if let Some(id) = nest.loops.innermost(block) {
             changed |= regrouper.block(id, block);

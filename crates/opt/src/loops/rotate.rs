@@ -5,7 +5,7 @@ use crate::copying::{Copier, copy_for_predecessor};
 use crate::manager::Function;
 use crate::sroa;
 use ferrocast_analysis::LoopId;
-use ferrocast_ir::Op;
+use ferrocast_ir::{Block, Body, Flags, IntPredicate, Op, Value};
 
 const GREATEST_HEADER: usize = 16;
 
@@ -30,6 +30,50 @@ fn is_worthwhile(f: &Function, nest: &Nest, id: LoopId) -> bool {
         && !f.is_convergent(header)
 }
 
+/// Moves to the latch what the header computes only for the next round, as tinygrad's counters do.
+/// Rotation would give each a second phi, one round ahead of its own.
+fn put_off_steps(body: &mut Body, uses: &mut [u32], header: Block, latch: Block) {
+    for &phi in body.phis(header) {
+        let input = body
+            .incoming_from(phi, latch)
+            .expect("an entry for each edge");
+        if let Some(count) = uses.get_mut(input.index()) {
+            *count -= 1;
+        }
+    }
+    let mut insts = std::mem::take(&mut body[header].insts);
+    let is_step = |value: &mut Value| body[*value].op.is_pure() && uses[value.index()] == 0;
+    let steps = Vec::from_iter(insts.extract_if(.., is_step));
+    body[header].insts = insts;
+    let end = body[latch].insts.len() - 1;
+    body[latch].insts.splice(end..end, steps);
+}
+
+/// Marks a counter's step as not wrapping, if the header's test shows that. Once the test is at the
+/// bottom, it no longer guards the step.
+fn mark_guarded_step(f: &mut Function, nest: &Nest, id: LoopId) -> Option<()> {
+    let (header, [_, latch]) = (nest.loops[id].header, nest.entry_and_latch(id));
+    let &[test, yes, _] = f.body.operands(f.body.terminator(header)) else {
+        return None;
+    };
+    let &[counter, bound] = f.body.is(test, Op::ICmp).then(|| f.body.operands(test))? else {
+        return None;
+    };
+    (nest.loops.contains(id, yes.block()) && f.body.phis(header).contains(&counter))
+        .then_some(())?;
+    let step = f.body.incoming_from(counter, latch)?;
+    let is_guarded = f.body.is(step, Op::Add)
+        && f.body.operand(step, 0) == counter
+        && f.module.as_signed(f.body.operand(step, 1)) == Some(1)
+        && !f.body[header].insts.contains(&step);
+    let flags = match f.body[test].int_predicate() {
+        IntPredicate::Ult => Flags::NUW | Flags::NSW.when(f.module.as_signed(bound) >= Some(0)),
+        IntPredicate::Slt => Flags::NSW,
+        _ => return None,
+    };
+    is_guarded.then(|| f.body[step].flags |= flags)
+}
+
 pub fn run(f: &mut Function) -> bool {
     Nest::apply(f, run_on)
 }
@@ -42,6 +86,16 @@ fn run_on(f: &mut Function, nest: &Nest) -> bool {
         .collect();
     if chosen.is_empty() {
         return false;
+    }
+    let mut uses = f.body.use_counts();
+    for &id in &chosen {
+        put_off_steps(
+            f.body,
+            &mut uses,
+            nest.loops[id].header,
+            nest.entry_and_latch(id)[1],
+        );
+        mark_guarded_step(f, nest, id);
     }
     let has_spilled = nest.close(f, |block| {
         nest.loops

@@ -80,3 +80,40 @@ fn values_that_sink_past_a_loop_reach_all_their_uses() {
         before_the_loop(new) < before_the_loop(old)
     });
 }
+
+/// A counter that steps in the header, before its test, and may start near the end of its range.
+fn early_step(rng: &mut Rng) -> String {
+    let predicate = pick(
+        rng,
+        &["ult", "ult", "ult", "slt", "slt", "ule", "sle", "ne"],
+    );
+    let (bound, step) = (
+        pick(rng, &["%b", "127", "128", "255", "5"]),
+        pick(rng, &["1", "1", "1", "1", "2", "-1"]),
+    );
+    let (read, result) = (
+        pick(rng, &["%i", "%i", "%next"]),
+        pick(rng, &["%i", "%sum", "%sum", "%next"]),
+    );
+    let targets = pick(
+        rng,
+        &[
+            "label %body, label %end",
+            "label %body, label %end",
+            "label %end, label %body",
+        ],
+    );
+    format!(
+        "define i8 @f(i64 %x, i64 %y) {{; entry:; %a = trunc i64 %x to i8; %b = trunc i64 %y to i8; br label %loop; \
+         loop:; %i = phi i8 [ %a, %entry ], [ %next, %body ]; %sum = phi i8 [ 0, %entry ], [ %new, %body ]; \
+         %next = add i8 %i, {step}; %goes = icmp {predicate} i8 %i, {bound}; br i1 %goes, {targets}; \
+         body:; %new = xor i8 %sum, {read}; br label %loop; end:; ret i8 {result}; }}"
+    )
+}
+
+#[test]
+fn a_step_promises_only_what_the_test_before_it_shows() {
+    check("loop-rotate", NVPTX, 600, early_step, |_, new| {
+        new.contains("add nuw") || new.contains("add nsw")
+    });
+}

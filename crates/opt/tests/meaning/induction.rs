@@ -120,3 +120,33 @@ fn pointers_that_share_a_variable_keep_their_places() {
         has_fewer("phi ptr", old, new)
     });
 }
+
+/// A small loop whose address has a narrow sum for an index. The sum may wrap where no flag forbids.
+fn narrow_index(rng: &mut Rng) -> String {
+    let [inner, outer] = [(); 2].map(|()| pick(rng, &["nsw", "nsw", "nuw nsw", "nuw", ""]));
+    let (first, second) = (
+        pick(rng, &["%a", "%b", "3"]),
+        pick(rng, &["%b", "%a", "%i", "-5"]),
+    );
+    let extension = pick(rng, &["sext", "sext", "zext", "zext nneg"]);
+    let (scaling, element) = (pick(rng, &["shl", "mul", "xor"]), pick(rng, &["i8", "i32"]));
+    let index = pick(rng, &["%wide", "%scaled"]);
+    format!(
+        "@byte = global i8 1; define i64 @f(i64 %x, i64 %y) {{; entry:; %a = trunc i64 %x to i32; \
+         %b = trunc i64 %y to i32; %base = inttoptr i64 %y to ptr; br label %loop; \
+         loop:; %i = phi i32 [ -1, %entry ], [ %j, %loop ]; %hash = phi i64 [ 0, %entry ], [ %next, %loop ]; \
+         %part = add {inner} i32 {first}, %i; %sum = add {outer} i32 %part, {second}; \
+         %wide = {extension} i32 %sum to i64; %scaled = {scaling} i64 %wide, 3; \
+         %at = getelementptr {element}, ptr %base, i64 {index}; %bits = ptrtoint ptr %at to i64; \
+         %next = add i64 %hash, %bits; %step = load i8, ptr @byte; %by = zext i8 %step to i32; \
+         %j = add i32 %i, %by; %goes = icmp slt i32 %j, 2; br i1 %goes, label %loop, label %end; \
+         end:; ret i64 %next; }}"
+    )
+}
+
+#[test]
+fn an_index_is_split_only_where_its_sum_cannot_wrap() {
+    check("reassociate", X86, 600, narrow_index, |old, new| {
+        has_fewer("getelementptr", new, old)
+    });
+}

@@ -9,7 +9,7 @@ impl Builder<'_> {
         let (word, is_high) = self.half(half.low(), false);
         let mut form = request(v_cvt_f32_f16);
         if !is_high || !word.is_vector() {
-            return self.alu(form, &[half]);
+            return self.shared(v_cvt_f32_f16, half);
         }
         if self.chip.is_gfx11() {
             form.modifiers.op_sel = 1;

@@ -36,6 +36,14 @@ impl Builder<'_> {
         self.alu(ops[bits.ilog2() as usize - 4], terms)
     }
 
+    /// An operation on one word, which a recent one like it may stand for.
+    pub fn shared(&mut self, op: Op, term: Term) -> Term {
+        match term.neg || term.abs {
+            true => self.alu(op, &[term]),
+            false => self.op(op, &[term.low()]).into(),
+        }
+    }
+
     /// Applies a term's sign changes to its bits.
     pub fn settle(&mut self, term: Term, bits: u32) -> Term {
         let (mut words, top, sign) = (
@@ -113,7 +121,7 @@ impl Builder<'_> {
     ) -> Term {
         let one: Term = if bits == 32 { 1f32.into() } else { 1f64.into() };
         if bits == 32 && accuracy == Accuracy::Any {
-            let inverse = self.alu(v_rcp_f32, &[bottom]);
+            let inverse = self.shared(v_rcp_f32, bottom);
             return if top == one {
                 inverse
             } else {

@@ -6,6 +6,7 @@
 //! The result is the same for any number of threads as long as the work reads no other function's
 //! body, changes no global, and never orders things by the handles of constants or types.
 
+mod cores;
 mod join;
 mod threads;
 

@@ -1,6 +1,7 @@
 //! How many threads to use, and how to start them.
 
 use super::Extent;
+use super::cores::Core;
 use crate::{Body, GlobalId, Module};
 use std::sync::Mutex;
 use std::thread;
@@ -83,9 +84,16 @@ pub fn map<T: Send, R: Send>(
 }
 
 fn run_on(threads: usize, work: &(dyn Fn() + Sync)) {
+    let taken = Core::current();
+    let help = || {
+        taken.leave();
+        work();
+    };
     thread::scope(|scope| {
-        let start = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
+        let start = |_| thread::Builder::new().spawn_scoped(scope, help).ok();
         let helpers = Vec::from_iter((1..threads).map_while(start));
+        // A helper that is queued behind this thread has to run before it can leave.
+        thread::yield_now();
         work();
         for helper in helpers {
             (helper.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic));

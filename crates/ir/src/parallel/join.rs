@@ -62,8 +62,19 @@ impl Table {
         self.first + self.handles.len() as u32
     }
 
-    fn extend(&mut self, end: u32, translate: impl FnMut(u32) -> u32) {
-        self.handles.extend((self.next()..end).map(translate));
+    fn moves_any(&self) -> bool {
+        !self.handles.is_empty()
+    }
+
+    fn push(&mut self, handle: u32) {
+        match self.moves_any() || handle != self.first {
+            true => self.handles.push(handle),
+            false => self.first += 1,
+        }
+    }
+
+    fn extend(&mut self, end: u32, mut translate: impl FnMut(u32) -> u32) {
+        (self.next()..end).for_each(|handle| self.push(translate(handle)));
     }
 }
 
@@ -116,7 +127,7 @@ impl<'m> Joiner<'m> {
         for node in (self.nodes.next()..extent.nodes).map(Meta) {
             let shape = match copy.metadata.shape(node) {
                 Shape::Null => {
-                    self.nodes.handles.push(undefined(to.into, node).0);
+                    self.nodes.push(undefined(to.into, node).0);
                     continue;
                 }
                 Shape::String(text) => Shape::String(to.symbol(text)),
@@ -126,12 +137,14 @@ impl<'m> Joiner<'m> {
             // A new node refers only to earlier ones and, if it is distinct, to itself.
             let (from, into) = (&copy.metadata, &mut to.into.metadata);
             let own = from.is_distinct(node).then(|| into.reserve());
-            self.nodes.handles.extend(own.map(|own| own.0));
+            if let Some(own) = own {
+                self.nodes.push(own.0);
+            }
             let parts = from.operands(node).iter();
             let parts: SmallVec<[_; 8]> = parts.map(|part| Meta(self.nodes.get(part.0))).collect();
             match own {
                 Some(own) => into.define(own, shape, true, &parts, from.numbers(node)),
-                None => (self.nodes.handles).push(into.intern(shape, &parts, from.numbers(node)).0),
+                None => (self.nodes).push(into.intern(shape, &parts, from.numbers(node)).0),
             }
         }
         self.known = to.suspend();
@@ -149,9 +162,9 @@ impl<'m> Joiner<'m> {
             let items: SmallVec<[_; 8]> = items.collect();
             into.make_attachments(&items).0
         });
-        for &name in &copy.sync_scopes()[self.sync_scopes.handles.len()..] {
+        for &name in &copy.sync_scopes()[self.sync_scopes.next() as usize - 1..] {
             let name = module.symbols.intern(&copy.symbols[name]);
-            (self.sync_scopes.handles).push(module.sync_scope(name)?.into());
+            self.sync_scopes.push(module.sync_scope(name)?.into());
         }
         Some(())
     }
@@ -192,6 +205,23 @@ impl<'m> Joiner<'m> {
 
     /// Makes a body of the copy one of the module, with the garbage, which passes may sweep over.
     pub fn translate(&self, body: &mut Body) {
+        let of_instructions = [
+            &self.types,
+            &self.call_sites,
+            &self.index_lists,
+            &self.nodes,
+            &self.attachments,
+            &self.sync_scopes,
+        ];
+        if of_instructions.into_iter().any(Table::moves_any) {
+            self.translate_instructions(body);
+        }
+        if self.constants.moves_any() || self.nodes.moves_any() {
+            self.translate_operands(body);
+        }
+    }
+
+    fn translate_instructions(&self, body: &mut Body) {
         for inst in body.all_instructions_mut() {
             inst.ty.0 = self.types.get(inst.ty.0);
             inst.location.0 = self.nodes.get(inst.location.0);
@@ -210,6 +240,9 @@ impl<'m> Joiner<'m> {
                 _ => inst.aux,
             };
         }
+    }
+
+    fn translate_operands(&self, body: &mut Body) {
         for operand in body.all_operands_mut() {
             *operand = match operand.kind() {
                 ValueKind::Const(constant) => Const(self.constants.get(constant.0)).into(),

@@ -179,3 +179,27 @@ fn text_that_cannot_be_cut_between_functions_is_read_in_order() {
     );
     assert!(compile(&between, target, Emit::Object).unwrap().len() > plain.len());
 }
+
+/// What makes a function with a parameter `%out` worth a thread of its own.
+fn ballast() -> String {
+    "store volatile i32 0, ptr %out\n".repeat(20_000)
+}
+
+#[test]
+fn a_variable_gets_the_alignment_that_merged_accesses_need() {
+    let kernel = |name| {
+        format!(
+            "define ptx_kernel void @{name}(ptr %out, float %x) {{
+               {}
+               store float %x, ptr addrspace(3) @tile
+               store float %x, ptr addrspace(3) getelementptr (i8, ptr addrspace(3) @tile, i64 4)
+               ret void
+             }}\n",
+            ballast()
+        )
+    };
+    let tile = "@tile = internal addrspace(3) global [2 x float] undef, align 4\n";
+    let ir = [tile, &kernel("first"), &kernel("second")].concat();
+    let ptx = String::from_utf8(compile(&ir, &TARGETS[0], Emit::Assembly).unwrap()).unwrap();
+    assert!(ptx.contains("st.shared.v2") && ptx.contains(".align 8 .b8 tile[8]"));
+}

@@ -40,6 +40,9 @@ pub struct Unobserved;
 
 impl Observer for Unobserved {}
 
+/// A variable, and an alignment for it.
+type Alignment = (GlobalId, Option<u64>);
+
 /// A function whose body is out of the module, so that both can change.
 pub struct Function<'a> {
     pub module: &'a mut Module,
@@ -47,6 +50,7 @@ pub struct Function<'a> {
     pub id: GlobalId,
     pub knowledge: &'a Knowledge,
     has_labels: bool,
+    old_alignments: &'a mut Vec<Alignment>,
 }
 
 impl Function<'_> {
@@ -56,6 +60,18 @@ impl Function<'_> {
         let is_plain =
             |&block: &Block| self.body[self.body.terminator(block)].op <= Op::Unreachable;
         !self.has_labels && self.body.order.iter().all(is_plain)
+    }
+
+    /// The only change that a pass over one function may make to a global.
+    pub fn raise_alignment(&mut self, variable: GlobalId, bytes: u64) {
+        let (old, ty) = (
+            self.module[variable].align,
+            self.module[variable].value_type,
+        );
+        // Other accesses may rely on the alignment that goes without saying.
+        let present = old.unwrap_or_else(|| self.module.preferred_align(ty));
+        self.module[variable].align = Some(present.max(bytes));
+        self.old_alignments.push((variable, old));
     }
 
     /// rustc leaves its cleanup blocks in, unreachable, when panics abort. Gives whether any went.
@@ -77,6 +93,8 @@ pub struct Manager<'a> {
     pub allowance: usize,
     /// The functions that have the address of a block taken, in order.
     labelled: Arc<[GlobalId]>,
+    /// What [`Function::raise_alignment`] has replaced, oldest first.
+    old_alignments: Vec<Alignment>,
 }
 
 impl<'a> Manager<'a> {
@@ -98,6 +116,7 @@ impl<'a> Manager<'a> {
             threads: Threads::One,
             allowance: growth_allowance(module),
             labelled: labelled.into(),
+            old_alignments: Vec::new(),
             module,
             observer,
         }
@@ -115,6 +134,7 @@ impl<'a> Manager<'a> {
             id,
             knowledge: self.knowledge,
             has_labels,
+            old_alignments: &mut self.old_alignments,
         });
         self.module.put_body(id, body);
         result
@@ -138,7 +158,33 @@ impl<'a> Manager<'a> {
 
     /// Runs passes on functions that do not depend on each other, and gives their results in order.
     /// The observer is not told of those that run in parallel.
+    ///
+    /// A thread has only a copy of the globals. So each function sees the alignments that they had
+    /// beforehand, and those that it raises take effect at the end.
     pub fn on_each<R: Send>(
+        &mut self,
+        functions: &[GlobalId],
+        passes: impl Fn(&mut Manager, usize) -> Result<R, Diagnostic> + Sync,
+    ) -> Result<Vec<R>, Diagnostic> {
+        self.old_alignments.clear();
+        let outcomes = self.spread(functions, |manager, at| {
+            Ok((passes(manager, at)?, manager.take_back_alignments()))
+        })?;
+        let (results, raised): (Vec<R>, Vec<_>) = outcomes.into_iter().unzip();
+        for (variable, align) in raised.into_iter().flatten() {
+            self.module[variable].align = self.module[variable].align.max(align);
+        }
+        Ok(results)
+    }
+
+    /// Puts the old alignments back, and gives the new ones.
+    fn take_back_alignments(&mut self) -> Vec<Alignment> {
+        let restore =
+            |(id, old): Alignment| (id, std::mem::replace(&mut self.module[id].align, old));
+        self.old_alignments.drain(..).rev().map(restore).collect()
+    }
+
+    fn spread<R: Send>(
         &mut self,
         functions: &[GlobalId],
         passes: impl Fn(&mut Manager, usize) -> Result<R, Diagnostic> + Sync,
@@ -161,6 +207,7 @@ impl<'a> Manager<'a> {
                 observer: &mut Unobserved,
                 allowance: 0,
                 labelled: labelled.clone(),
+                old_alignments: Vec::new(),
             };
             passes(&mut manager, at)
         };

@@ -64,14 +64,14 @@ impl Merger<'_, '_> {
             .f
             .module
             .as_global(object)
-            .map(|id| &mut self.f.module[id])
+            .map(|id| (id, &self.f.module[id]))
         {
-            Some(global)
+            Some((id, global))
                 if global.variable().is_some()
                     && global.linkage.is_local()
                     && global.section == ferrocast_ir::Symbol::EMPTY =>
             {
-                global.align = global.align.max(Some(align));
+                self.f.raise_alignment(id, align)
             }
             None if self.f.body.is(object, Op::Alloca) && self.f.body[object].detail < 64 => {
                 self.f.body[object] =

@@ -203,3 +203,31 @@ fn a_variable_gets_the_alignment_that_merged_accesses_need() {
     let ptx = String::from_utf8(compile(&ir, &TARGETS[0], Emit::Assembly).unwrap()).unwrap();
     assert!(ptx.contains("st.shared.v2") && ptx.contains(".align 8 .b8 tile[8]"));
 }
+
+#[test]
+fn gathered_cases_are_in_the_order_of_their_numbers() {
+    let function = |name, [first, second]: [u32; 2]| {
+        format!(
+            "define void @{name}(ptr %out, i32 %x) {{
+               {}
+               %next = add i32 %x, 1
+               %one = icmp eq i32 %next, {first}
+               %other = icmp eq i32 %next, {second}
+               %either = or i1 %one, %other
+               br i1 %either, label %found, label %done
+             found:
+               store volatile i32 1, ptr %out
+               br label %done
+             done:
+               ret void
+             }}\n",
+            ballast()
+        )
+    };
+    let ir = function("falling", [2010, 1005]) + &function("rising", [1005, 2010]);
+    let text = String::from_utf8(compile(&ir, &TARGETS[3], Emit::LlvmIr).unwrap()).unwrap();
+    let cases = text
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("i32 ")?.get(..4));
+    assert_eq!(Vec::from_iter(cases), ["1004", "2009", "1004", "2009"]);
+}

@@ -27,7 +27,8 @@ impl Cleaner<'_, '_> {
         };
         for _ in 0..2 * MOST_CASES {
             let Some(test) = pending.pop() else {
-                cases.sort_unstable();
+                // The order of their handles may depend on the number of threads.
+                cases.sort_unstable_by_key(|&case| self.f.module.as_int(case));
                 cases.dedup();
                 return Some((selector?, cases));
             };

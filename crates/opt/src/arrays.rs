@@ -44,7 +44,9 @@ fn record(
     );
     let is_element = body[user].align().min(body[array.alloca].align()) >= size
         && size.is_power_of_two()
-        && array.size <= size * MOST_ELEMENTS;
+        && array.size <= size * MOST_ELEMENTS
+        // A store writes the other elements back, which would clear their padding.
+        && (body[user].op == Op::Load || module.bit_size(ty) == 8 * size);
     (*array.lane.get_or_insert(lane) == lane && (!is_variable || is_element && size <= array.size))
         .then_some(())
 }

@@ -2,6 +2,7 @@
 
 use crate::manager::Function;
 use ferrocast_ir::{Build, Inst, Op, Rewriter, Value};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 const MOST_MEMBERS: u64 = 1024;
@@ -55,14 +56,11 @@ fn split_once(f: &mut Function) -> bool {
     for &(block, phi) in &phis {
         let (inst, incoming) = (b.body[phi], Vec::from_iter(b.body.incoming(phi)));
         let mut columns: Vec<(SmallVec<[Value; 8]>, _)> = Vec::with_capacity(incoming.len());
-        for (value, from) in incoming {
+        let mut first_edges = FxHashMap::default();
+        for (edge, (value, from)) in incoming.into_iter().enumerate() {
             // Two edges from one block must bring the same values.
-            let known = columns
-                .iter()
-                .rev()
-                .take(64)
-                .find(|column| column.1 == from)
-                .map(|column| column.0.clone());
+            let first = *first_edges.entry(from).or_insert(edge);
+            let known = columns.get(first).map(|column| column.0.clone());
             columns.push((
                 known.unwrap_or_else(|| b.at_end(from, |b| members(b, value))),
                 from,

@@ -162,3 +162,23 @@ fn sunk_instructions_keep_only_shared_flags() {
         has_fewer("nsw", old, new)
     });
 }
+
+#[test]
+fn distant_edges_from_one_block_bring_the_same_members() {
+    fn generate(_: &mut Rng) -> String {
+        let each =
+            |text: &str| String::from_iter((1..80).map(|at| text.replace('$', &at.to_string())));
+        format!(
+            "define i64 @f(i64 %a, i64 %b) {{; entry:; %slot = alloca i64; store i64 %b, ptr %slot
+             %whole = load {{i64}}, ptr %slot; switch i64 %a, label %join [i64 0, label %join {}]; {}
+             join:; %met = phi {{i64}} [%whole, %entry], {} [%whole, %entry]
+             %result = extractvalue {{i64}} %met, 0; ret i64 %result; }}",
+            each("i64 $, label %case$ "),
+            each("case$:; br label %join; "),
+            each("[{i64 $}, %case$], "),
+        )
+    }
+    check("split-aggregate-phis", NVPTX, 1, generate, |old, new| {
+        has_fewer("phi {", old, new)
+    });
+}

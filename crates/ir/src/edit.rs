@@ -129,6 +129,26 @@ impl Body {
         self.retain_blocks(cfg.order.len(), |block| cfg.is_reachable(block))
     }
 
+    /// Drops the debug records of values that are gone. A value need not dominate its record, so
+    /// its block can go while the record stays.
+    pub fn drop_stale_records(&mut self) {
+        let mut is_listed = vec![false; self.value_count()];
+        for value in self.parameters().chain(self.instructions()) {
+            is_listed[value.index()] = true;
+        }
+        let is_gone = |operand: &Value| is_listed.get(operand.index()) == Some(&false);
+        let is_stale = |&value: &Value| {
+            self.is(value, Op::DebugRecord) && self.operands(value).iter().any(is_gone)
+        };
+        let stale = Vec::from_iter(self.instructions().filter(is_stale));
+        if !stale.is_empty() {
+            stale
+                .iter()
+                .for_each(|record| is_listed[record.index()] = false);
+            self.retain(|value| is_listed[value.index()]);
+        }
+    }
+
     /// `count` is how many blocks stay.
     pub(crate) fn retain_blocks(&mut self, count: usize, stays: impl Fn(Block) -> bool) -> bool {
         if count == self.order.len() {

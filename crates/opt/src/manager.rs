@@ -93,6 +93,7 @@ pub struct Manager<'a> {
     pub allowance: usize,
     /// The functions that have the address of a block taken, in order.
     labelled: Arc<[GlobalId]>,
+    has_debug_records: bool,
     /// What [`Function::raise_alignment`] has replaced, oldest first.
     old_alignments: Vec<Alignment>,
 }
@@ -111,11 +112,17 @@ impl<'a> Manager<'a> {
             .filter_map(owner)
             .collect();
         labelled.sort_unstable();
+        let has_debug_records =
+            (module.globals().filter_map(|(_, global)| global.body())).any(|body| {
+                body.instructions()
+                    .any(|value| body[value].op == Op::DebugRecord)
+            });
         Self {
             knowledge,
             threads: Threads::One,
             allowance: growth_allowance(module),
             labelled: labelled.into(),
+            has_debug_records,
             old_alignments: Vec::new(),
             module,
             observer,
@@ -150,7 +157,15 @@ impl<'a> Manager<'a> {
         if !self.observer.before(name, self.module, Some(id)) {
             return Ok(false);
         }
-        let changed = self.inspect(id, pass);
+        let has_debug_records = self.has_debug_records;
+        let changed = self.inspect(id, |f| {
+            let blocks = f.body.order.len();
+            let changed = pass(f);
+            if has_debug_records && (changed || f.body.order.len() != blocks) {
+                f.body.drop_stale_records();
+            }
+            changed
+        });
         self.observer
             .after(name, self.module, Some(id), changed)
             .map(|()| changed)
@@ -199,6 +214,7 @@ impl<'a> Manager<'a> {
             uses_up_bodies: false,
         };
         let (labelled, mut results) = (self.labelled.clone(), Vec::new());
+        let has_debug_records = self.has_debug_records;
         let work = |module: &mut Module, knowledge: &mut Knowledge, at| {
             let mut manager = Manager {
                 module,
@@ -207,6 +223,7 @@ impl<'a> Manager<'a> {
                 observer: &mut Unobserved,
                 allowance: 0,
                 labelled: labelled.clone(),
+                has_debug_records,
                 old_alignments: Vec::new(),
             };
             passes(&mut manager, at)

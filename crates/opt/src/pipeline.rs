@@ -147,7 +147,9 @@ impl Pipeline {
             for &id in functions {
                 manager.inspect(id, |f| {
                     crate::sroa::run(f);
-                    combine(f, false)
+                    f.body.drop_stale_records();
+                    combine(f, false);
+                    f.body.drop_stale_records();
                 });
             }
         }

@@ -199,16 +199,28 @@ impl Body {
         inst.operand_count = operands.len() as u32;
     }
 
-    /// Adds operands, moving the present ones unless they are the newest in the body.
+    /// Adds operands. A long list that has to move gets room to grow, so that phis which grow by
+    /// turns take linear space.
     pub fn extend_operands(&mut self, value: Value, more: &[Value]) {
+        const LONG: usize = 32;
         let range = self.operand_range(value);
         let inst = &mut self.insts[value.index()];
-        if range.end != self.operands.len() {
-            inst.first_operand = self.operands.len() as u32;
-            self.operands.extend_from_within(range);
-        }
         inst.operand_count += more.len() as u32;
-        self.operands.extend_from_slice(more);
+        let is_newest = range.end == self.operands.len();
+        match self.operands.get_mut(range.end..range.end + more.len()) {
+            Some(room) if room.iter().all(|&slot| slot == Value::SPARE) => {
+                room.copy_from_slice(more)
+            }
+            None if is_newest => self.operands.extend_from_slice(more),
+            _ => {
+                let room = if range.len() < LONG { 0 } else { range.len() };
+                inst.first_operand = self.operands.len() as u32;
+                self.operands.extend_from_within(range);
+                self.operands.extend_from_slice(more);
+                self.operands
+                    .resize(self.operands.len() + room, Value::SPARE);
+            }
+        }
     }
 
     pub fn name(&self, value: Value) -> Symbol {
@@ -266,6 +278,7 @@ impl Body {
                 kept += 2;
             }
         }
+        operands[kept..].fill(Value::SPARE);
         self[phi].operand_count = kept as u32;
     }
 
@@ -399,4 +412,25 @@ impl IndexMut<Block> for Body {
     fn index_mut(&mut self, block: Block) -> &mut BlockData {
         &mut self.blocks[block.index()]
     }
+}
+
+#[test]
+fn phis_that_grow_by_turns_take_linear_space() {
+    let mut body = Body::new(&[Type::I32; 2]);
+    let phis = [0, 1].map(|_| body.create(Inst::new(Op::Phi, Type::I32), &[]));
+    let entry = |at: usize, from: u32| [Value::local(at), Block(from).into()];
+    for from in 0..1000 {
+        for (at, &phi) in phis.iter().enumerate() {
+            body.extend_operands(phi, &entry(at, from));
+            body.retain_incoming(phi, |source| source.0 % 3 != 0);
+        }
+    }
+    for (at, &phi) in phis.iter().enumerate() {
+        let kept = (0..1000).filter(|from| from % 3 != 0);
+        assert_eq!(
+            body.operands(phi),
+            Vec::from_iter(kept.flat_map(|from| entry(at, from)))
+        );
+    }
+    assert!(body.operands.len() < 20_000);
 }

@@ -29,6 +29,8 @@ const META: u32 = 3 << 30;
 impl Value {
     /// Marks an empty slot of a table. It is never an operand of a finished instruction.
     pub const NONE: Self = Self(u32::MAX);
+    /// Marks a slot among the operands of a body that no instruction owns.
+    pub(crate) const SPARE: Self = Self(u32::MAX - 1);
 
     #[inline]
     pub const fn local(index: usize) -> Self {

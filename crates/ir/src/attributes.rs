@@ -324,39 +324,6 @@ impl Attributes {
         let set = self.make_set(&items);
         self.with_set(list, slot, set)
     }
-
-    /// Copies a list from another module's pool.
-    pub fn import(
-        &mut self,
-        from: &Attributes,
-        list: AttributeList,
-        mut map_type: impl FnMut(Type) -> Type,
-        mut map_symbol: impl FnMut(Symbol) -> Symbol,
-    ) -> AttributeList {
-        let sets: SmallVec<[AttributeSet; 16]> = (from.sets(list).iter())
-            .map(|&set| self.import_set(from, set, &mut map_type, &mut map_symbol))
-            .collect();
-        self.make_list(&sets)
-    }
-
-    pub fn import_set(
-        &mut self,
-        from: &Attributes,
-        set: AttributeSet,
-        mut map_type: impl FnMut(Type) -> Type,
-        mut map_symbol: impl FnMut(Symbol) -> Symbol,
-    ) -> AttributeSet {
-        let items: SmallVec<[Attribute; 8]> = (from.items(set).iter())
-            .map(|&item| match item {
-                Attribute::Type(kind, ty) => Attribute::Type(kind, map_type(ty)),
-                Attribute::String(key, value) => {
-                    Attribute::String(map_symbol(key), map_symbol(value))
-                }
-                other => other,
-            })
-            .collect();
-        self.make_set(&items)
-    }
 }
 
 #[cfg(test)]

@@ -114,12 +114,4 @@ impl Dominators {
             _ => false,
         }
     }
-
-    /// The deepest block that dominates both.
-    pub fn common(&self, mut first: Block, second: Block) -> Block {
-        while !self.dominates(first, second) {
-            first = self.parent(first);
-        }
-        first
-    }
 }

@@ -41,7 +41,7 @@ pub struct DataLayout {
     pub program_space: u32,
     pub globals_space: u32,
     pub non_integral_spaces: Vec<u32>,
-    pub native_int_bits: Vec<u32>,
+
     pointers: Vec<PointerLayout>,
     alignments: Vec<Alignment>,
     aggregate: (u64, u64),
@@ -69,7 +69,7 @@ impl Default for DataLayout {
             program_space: 0,
             globals_space: 0,
             non_integral_spaces: Vec::new(),
-            native_int_bits: Vec::new(),
+
             pointers: vec![PointerLayout {
                 space: 0,
                 bits: 64,
@@ -89,7 +89,7 @@ impl Clone for DataLayout {
         Self {
             text: self.text.clone(),
             non_integral_spaces: self.non_integral_spaces.clone(),
-            native_int_bits: self.native_int_bits.clone(),
+
             pointers: self.pointers.clone(),
             alignments: self.alignments.clone(),
             structs: Mutex::default(),
@@ -148,7 +148,7 @@ impl DataLayout {
             ("A", &[space]) => self.alloca_space = space,
             ("P", &[space]) => self.program_space = space,
             ("G", &[space]) => self.globals_space = space,
-            ("n", widths) if !widths.contains(&0) => self.native_int_bits = widths.to_vec(),
+            ("n", widths) if !widths.contains(&0) => {}
             ("ni", [0, spaces @ ..]) if !spaces.contains(&0) => {
                 self.non_integral_spaces.extend(spaces);
             }

@@ -60,8 +60,7 @@ impl Intrinsic {
             VaCopy => "v:P0",
             UbsanTrap => "v:c!",
             ReadCycleCounter | ReadSteadyCounter => "l:",
-            #[allow(unreachable_patterns)]
-            _ => return None,
+            Other => return None,
         })
     }
 

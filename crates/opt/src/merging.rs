@@ -8,7 +8,6 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 const WIDEST: u64 = 16;
-const MOST_LANES: u64 = 8;
 /// How many other accesses may lie among those that are merged.
 const MOST_DISTANCE: usize = 96;
 
@@ -183,7 +182,7 @@ impl Merger<'_, '_> {
             while !rest.is_empty() {
                 let mut counts = [8, 4, 2]
                     .into_iter()
-                    .filter(|&count| count <= MOST_LANES && count * size <= WIDEST);
+                    .filter(|&count| count * size <= WIDEST);
                 let taken = counts.find(|&count| {
                     rest.get(..count as usize)
                         .is_some_and(|members| self.try_run(members, size))

@@ -174,7 +174,7 @@ impl Aliasing<'_> {
         }
         let is_bulk = module
             .intrinsic_of(body, inst)
-            .is_some_and(|i| i.is_memory_transfer() || i.is_memory_fill());
+            .is_some_and(|which| which.is_bulk());
         let length = is_bulk
             .then(|| module.as_int(body.operand(inst, 2)))
             .flatten();

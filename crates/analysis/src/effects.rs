@@ -242,8 +242,7 @@ impl Knowledge {
         let of_callee = match module.const_kind(body.callee(call)) {
             Some(&ConstKind::Global(id)) if module[id].intrinsic.is_some() => {
                 let effects = self.callee(module, id).effects;
-                let is_bulk = |i: Intrinsic| i.is_memory_transfer() || i.is_memory_fill();
-                if module[id].intrinsic.is_some_and(is_bulk)
+                if module[id].intrinsic.is_some_and(Intrinsic::is_bulk)
                     && module.as_int(body.operand(call, 3)) != Some(0)
                 {
                     return effects.with(Effects::OBSERVABLE);

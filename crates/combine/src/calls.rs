@@ -76,7 +76,7 @@ impl Simplifier<'_> {
                 None
             }
             Intrinsic::DoNothing => Some(nothing),
-            _ if which.is_memory_transfer() || which.is_memory_fill() => {
+            _ if which.is_bulk() => {
                 let is_idle = self.constant(operands[2]) == Some(0)
                     || which.is_memory_transfer() && operands[0] == operands[1];
                 (is_idle && self.constant(operands[3]) == Some(0)).then_some(nothing)

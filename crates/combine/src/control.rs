@@ -197,10 +197,7 @@ impl Simplifier<'_> {
     /// Brings up to date the phis that were visited before the sources of some of their edges.
     pub(crate) fn finish_edges(&mut self) {
         for &block in &self.cfg.order {
-            let is_late = |from: &Block| self.cfg.position(*from) >= self.cfg.position(block);
-            if self.fates[block.index()] == Fate::Dead
-                || !self.cfg.predecessors(block).last().is_some_and(is_late)
-            {
+            if self.fates[block.index()] == Fate::Dead || !self.cfg.has_back_edge(block) {
                 continue;
             }
             self.block = block;

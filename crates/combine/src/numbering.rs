@@ -81,11 +81,8 @@ impl Simplifier<'_> {
         }
         self.body[kept].flags = old.flags & other.flags;
         if old.attachments != Attachments::NONE {
-            let theirs = self.module.metadata.attachments(other.attachments).to_vec();
-            self.body[kept].attachments = self
-                .module
-                .metadata
-                .retain_attachments(old.attachments, |kind, node| theirs.contains(&(kind, node)));
+            self.body[kept].attachments =
+                (self.module.metadata).common_attachments(old.attachments, other.attachments);
         }
         self.weaken(kept, dropped);
     }

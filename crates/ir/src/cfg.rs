@@ -130,11 +130,14 @@ impl Cfg {
         *self.positions.get(block.index()).unwrap_or(&UNREACHED)
     }
 
-    /// Whether some edge leads backwards, which it does exactly when there is a cycle.
+    /// Whether an edge leads backwards to `block`, as one does to the header of every loop.
+    #[inline]
+    pub fn has_back_edge(&self, block: Block) -> bool {
+        let latest = self.predecessors(block).last();
+        latest.is_some_and(|&from| self.position(from) >= self.position(block))
+    }
+
     pub fn has_cycle(&self) -> bool {
-        self.order.iter().any(|&block| {
-            let latest = self.predecessors(block).last();
-            latest.is_some_and(|&from| self.position(from) >= self.position(block))
-        })
+        self.order.iter().any(|&block| self.has_back_edge(block))
     }
 }

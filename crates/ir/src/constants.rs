@@ -66,6 +66,20 @@ pub enum ConstKind {
     PtrAuth(ConstList),
 }
 
+impl ConstKind {
+    /// The global that the constant itself names, in any of the ways that there are.
+    #[inline]
+    pub fn named_global(&self) -> Option<GlobalId> {
+        match *self {
+            Self::Global(id)
+            | Self::BlockAddress(id, _)
+            | Self::DsoLocalEquivalent(id)
+            | Self::NoCfi(id) => Some(id),
+            _ => None,
+        }
+    }
+}
+
 /// The callee of an inline assembly call.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct InlineAsm {
@@ -444,12 +458,9 @@ impl Module {
 
     /// Whether a constant names a global that has been removed, as one in metadata may.
     pub fn is_dangling(&self, constant: Const) -> bool {
-        match self.constants[constant].kind {
-            ConstKind::Global(id)
-            | ConstKind::BlockAddress(id, _)
-            | ConstKind::DsoLocalEquivalent(id)
-            | ConstKind::NoCfi(id) => self[id].is_removed(),
-            _ => (self.parts(constant).iter()).any(|&part| self.is_dangling(part)),
+        match self.constants[constant].kind.named_global() {
+            Some(id) => self[id].is_removed(),
+            None => (self.parts(constant).iter()).any(|&part| self.is_dangling(part)),
         }
     }
 

@@ -236,6 +236,12 @@ impl Intrinsic {
         matches!(self, Self::MemSet | Self::MemSetInline)
     }
 
+    /// Whether this copies or fills memory.
+    #[inline]
+    pub fn is_bulk(self) -> bool {
+        self.is_memory_transfer() || self.is_memory_fill()
+    }
+
     pub fn is_lifetime_marker(self) -> bool {
         matches!(self, Self::LifetimeStart | Self::LifetimeEnd)
     }

@@ -489,6 +489,19 @@ impl Metadata {
         self.make_attachments(&items)
     }
 
+    /// `list` with only the attachments that `other` has too.
+    pub fn common_attachments(&mut self, list: Attachments, other: Attachments) -> Attachments {
+        let theirs = SmallVec::<[_; 8]>::from_slice(self.attachments(other));
+        self.retain_attachments(list, |kind, node| theirs.contains(&(kind, node)))
+    }
+
+    /// `list` with only what holds of an instruction that runs where it did not before.
+    pub fn speculated_attachments(&mut self, list: Attachments) -> Attachments {
+        self.retain_attachments(list, |kind, _| {
+            [MetaKind::RANGE, MetaKind::FPMATH].contains(&kind)
+        })
+    }
+
     /// `list` with only the attachments that `keep` accepts.
     pub fn retain_attachments(
         &mut self,

@@ -2,8 +2,8 @@
 
 use ferrocast_bitcode::{LazyModule, is_bitcode};
 use ferrocast_ir::{
-    Const, ConstKind, Diagnostic, DllStorage, Global, GlobalId, Linkage, Module, Namer,
-    ReadOptions, Value, Visibility, verify,
+    Const, Diagnostic, DllStorage, Global, GlobalId, Linkage, Module, Namer, ReadOptions, Value,
+    Visibility, verify,
 };
 
 use crate::copy::{Copier, Plan, linkable};
@@ -232,12 +232,9 @@ impl Selection<'_> {
             if std::mem::replace(&mut self.seen[library][constant.index()], true) {
                 continue;
             }
-            match source.constants[constant].kind {
-                ConstKind::Global(used)
-                | ConstKind::BlockAddress(used, _)
-                | ConstKind::DsoLocalEquivalent(used)
-                | ConstKind::NoCfi(used) => self.need(library, used)?,
-                _ => constants.extend(source.parts(constant)),
+            match source.constants[constant].kind.named_global() {
+                Some(used) => self.need(library, used)?,
+                None => constants.extend(source.parts(constant)),
             }
         }
         Ok(())

@@ -23,8 +23,11 @@ struct Transfer {
 }
 
 pub fn expand(b: &mut Rewriter, arch: Arch, machine: &dyn Machine, call: Value) -> Outcome {
-    let is_bulk = |which: &Intrinsic| which.is_memory_transfer() || which.is_memory_fill();
-    let Some(which) = b.module.intrinsic_of(b.body, call).filter(is_bulk) else {
+    let Some(which) = b
+        .module
+        .intrinsic_of(b.body, call)
+        .filter(|which| which.is_bulk())
+    else {
         return Outcome::Keep;
     };
     if machine.keeps(b.module, b.body, call) {

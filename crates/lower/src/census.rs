@@ -30,8 +30,7 @@ impl Census {
     pub fn note(&mut self, module: &Module, body: &Body, value: Value) {
         self.note_type(module, body[value].ty);
         self.needs_first_round |= match body[value].op {
-            Op::Call => (module.intrinsic_of(body, value))
-                .is_some_and(|which| which.is_memory_transfer() || which.is_memory_fill()),
+            Op::Call => (module.intrinsic_of(body, value)).is_some_and(|which| which.is_bulk()),
             op => matches!(op, Op::AtomicRmw | Op::CmpXchg | Op::DebugRecord),
         };
         for constant in body.operands(value).iter().map(|it| it.const_or_false()) {

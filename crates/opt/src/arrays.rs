@@ -31,8 +31,7 @@ fn record(
 ) -> Option<()> {
     let (module, body) = (&*f.module, &*f.body);
     if let Some(which) = module.intrinsic_of(body, user) {
-        let is_bulk = (which.is_memory_transfer() || which.is_memory_fill())
-            && body.operand(user, 2).is_const();
+        let is_bulk = which.is_bulk() && body.operand(user, 2).is_const();
         return (which.is_lifetime_marker() || is_bulk && !is_variable).then_some(());
     }
     (body[user].is_plain_access() && at + 1 == body.operands(user).len()).then_some(())?;

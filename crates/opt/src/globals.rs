@@ -1,6 +1,6 @@
 //! Removes the globals that nothing needs.
 
-use ferrocast_ir::{Const, ConstKind, GlobalId, Meta, Module};
+use ferrocast_ir::{Const, GlobalId, Meta, Module};
 
 struct Marker {
     is_live: Vec<bool>,
@@ -62,12 +62,9 @@ pub fn remove_unused(module: &mut Module) -> bool {
         .for_each(|constant| marker.constant(constant));
     while marker.doubtful > 0 {
         if let Some(constant) = marker.constants.pop() {
-            match module.constants[constant].kind {
-                ConstKind::Global(id)
-                | ConstKind::BlockAddress(id, _)
-                | ConstKind::DsoLocalEquivalent(id)
-                | ConstKind::NoCfi(id) => marker.global(id),
-                _ => module
+            match module.constants[constant].kind.named_global() {
+                Some(id) => marker.global(id),
+                None => module
                     .parts(constant)
                     .iter()
                     .for_each(|&part| marker.constant(part)),

@@ -110,17 +110,13 @@ pub fn run(f: &mut Function) -> bool {
     let mut changed = unify_returns(f.module, f.body);
     let cfg = Cfg::new(f.body);
     changed |= f.body.remove_unreachable(&cfg);
-    let predecessors = |at: u32| cfg.predecessors(Block(at));
-    let blocks = 0..f.body.blocks.len() as u32;
+    let blocks = (0..f.body.blocks.len() as u32).map(Block);
     let mut cleaner = Cleaner {
-        predecessors: blocks.clone().map(|at| predecessors(at).into()).collect(),
-        is_header: blocks
-            .map(|at| {
-                predecessors(at)
-                    .last()
-                    .is_some_and(|&from| cfg.position(from) >= cfg.position(Block(at)))
-            })
+        predecessors: blocks
+            .clone()
+            .map(|block| cfg.predecessors(block).into())
             .collect(),
+        is_header: blocks.map(|block| cfg.has_back_edge(block)).collect(),
         uses: f.body.use_counts(),
         substitution: Substitution::default(),
         pending: cfg.order.iter().rev().copied().collect(),

@@ -1,7 +1,7 @@
 //! Runs single passes, and lets an observer watch.
 
 use crate::standard::growth_allowance;
-use ferrocast_analysis::Knowledge;
+use ferrocast_analysis::{Aliasing, Knowledge};
 use ferrocast_ir::parallel::{Batch, Threads};
 use ferrocast_ir::{Block, Body, Const, ConstKind, Diagnostic, GlobalId, Module, Op};
 use ferrocast_target::Usage;
@@ -53,7 +53,14 @@ pub struct Function<'a> {
     old_alignments: &'a mut Vec<Alignment>,
 }
 
-impl Function<'_> {
+impl<'a> Function<'a> {
+    pub fn aliasing(&self) -> Aliasing<'a> {
+        Aliasing {
+            knowledge: self.knowledge,
+            attributes: self.module[self.id].attributes,
+        }
+    }
+
     /// Whether edges can be moved and blocks merged: there are only branches and switches, and no
     /// block has its address taken.
     pub fn has_plain_edges(&self) -> bool {

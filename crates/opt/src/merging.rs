@@ -2,8 +2,8 @@
 
 use crate::manager::Function;
 use crate::sroa::is_bytes;
-use ferrocast_analysis::{Aliasing, Effects, Place, accessed_type, known_alignment};
-use ferrocast_ir::{Build, Inst, Op, Outcome, Rewriter, Type, Value, align_at};
+use ferrocast_analysis::{Effects, Place, accessed_type, known_alignment};
+use ferrocast_ir::{Build, Inst, MetaKind, Op, Outcome, Rewriter, Type, Value, align_at};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -40,10 +40,7 @@ impl Merger<'_, '_> {
 
     fn can_gather(&self, members: &[usize], whole: &Place, is_store: bool) -> bool {
         let (module, body) = (&*self.f.module, &*self.f.body);
-        let aliasing = Aliasing {
-            knowledge: self.f.knowledge,
-            attributes: module[self.f.id].attributes,
-        };
+        let aliasing = self.f.aliasing();
         let between =
             members.iter().copied().min().unwrap_or(0)..members.iter().copied().max().unwrap_or(0);
         let conflicts = |event: &Event| match &event.place {
@@ -224,23 +221,11 @@ fn build(b: &mut Rewriter, leader: Value, run: &Run) -> Outcome {
         b.substitution.resolve(run.base),
     );
     let address = b.ptr_offset(base, run.offset);
-    let is_shared = |item: (_, _)| {
-        item.0 != ferrocast_ir::MetaKind::RANGE && item.0 != ferrocast_ir::MetaKind::TBAA
-    };
-    let mut attachments = b
-        .module
-        .metadata
-        .retain_attachments(inst.attachments, |kind, node| is_shared((kind, node)));
+    let metadata = &mut b.module.metadata;
+    let fits_any_type = |kind, _| ![MetaKind::RANGE, MetaKind::TBAA].contains(&kind);
+    let mut attachments = metadata.retain_attachments(inst.attachments, fits_any_type);
     for &member in &run.members {
-        let theirs = b
-            .module
-            .metadata
-            .attachments(b.body[member].attachments)
-            .to_vec();
-        attachments = b
-            .module
-            .metadata
-            .retain_attachments(attachments, |kind, node| theirs.contains(&(kind, node)));
+        attachments = metadata.common_attachments(attachments, b.body[member].attachments);
     }
     let merged = Inst {
         attachments,

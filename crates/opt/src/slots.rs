@@ -49,7 +49,7 @@ fn survey(f: &Function, layout: &mut Layout, slots: &mut [Slot]) {
                         );
                         slot.markers.push(user);
                     }
-                    (_, Some(which)) if which.is_memory_transfer() || which.is_memory_fill() => {
+                    (_, Some(which)) if which.is_bulk() => {
                         slot.accesses.push((block, position, user))
                     }
                     _ => slot.escapes = true,

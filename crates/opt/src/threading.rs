@@ -57,9 +57,7 @@ fn evaluate(
 fn deciders(f: &mut Function, cfg: &Cfg, block: Block) -> Vec<Block> {
     let (predecessors, terminator) = (cfg.predecessors(block), f.body.terminator(block));
     // Copying a loop's header would give the loop a second entry.
-    let is_header = predecessors
-        .last()
-        .is_some_and(|&from| cfg.position(from) >= cfg.position(block));
+    let is_header = cfg.has_back_edge(block);
     let is_candidate = matches!(f.body[terminator].op, Op::Br | Op::Switch)
         && f.body[terminator].operand_count > 2
         && !is_header

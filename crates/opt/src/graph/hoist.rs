@@ -47,17 +47,8 @@ impl Cleaner<'_, '_> {
         if own.location != other.location && own.op != Op::Call {
             own.location = Meta::NONE;
         }
-        let theirs = self
-            .f
-            .module
-            .metadata
-            .attachments(other.attachments)
-            .to_vec();
-        own.attachments = self
-            .f
-            .module
-            .metadata
-            .retain_attachments(own.attachments, |kind, node| theirs.contains(&(kind, node)));
+        own.attachments =
+            (self.f.module.metadata).common_attachments(own.attachments, other.attachments);
         self.add_uses(kept, 1);
         self.replace(dropped, kept);
     }

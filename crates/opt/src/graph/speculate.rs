@@ -1,10 +1,7 @@
 //! Runs a few instructions whether or not they are needed, to spare a branch.
 
 use super::Cleaner;
-use ferrocast_analysis::Aliasing;
-use ferrocast_ir::{
-    Attachments, AttributeKind, Block, Build, Const, Inst, Intrinsic, MetaKind, Op, Value,
-};
+use ferrocast_ir::{Attachments, AttributeKind, Block, Build, Const, Inst, Intrinsic, Op, Value};
 
 /// The most that the sides of a branch, and the selects that replace it, may cost.
 const SELECT_BUDGET: usize = 7;
@@ -29,11 +26,10 @@ impl Cleaner<'_, '_> {
             AttributeKind::SanitizeThread,
         ];
         self.f.body[value].op == Op::Load
-            && Aliasing {
-                knowledge: self.f.knowledge,
-                attributes,
-            }
-            .is_safe_to_load(module, self.f.body, value)
+            && self
+                .f
+                .aliasing()
+                .is_safe_to_load(module, self.f.body, value)
             && !sanitizers
                 .into_iter()
                 .any(|kind| module.attributes.has_function(attributes, kind))
@@ -71,13 +67,8 @@ impl Cleaner<'_, '_> {
             if self.is_remark(value) {
                 continue;
             }
-            self.f.body[value].attachments = self
-                .f
-                .module
-                .metadata
-                .retain_attachments(self.f.body[value].attachments, |kind, _| {
-                    [MetaKind::RANGE, MetaKind::FPMATH].contains(&kind)
-                });
+            let inst = &mut self.f.body[value];
+            inst.attachments = (self.f.module.metadata).speculated_attachments(inst.attachments);
             self.f.body.insert_before_terminator(block, value);
         }
     }

@@ -2,8 +2,8 @@
 
 use super::Nest;
 use crate::manager::Function;
-use ferrocast_analysis::{Aliasing, Effects, LoopId, Place};
-use ferrocast_ir::{Attachments, Block, MetaKind, Op, Value};
+use ferrocast_analysis::{Effects, LoopId, Place};
+use ferrocast_ir::{Attachments, Block, Op, Value};
 use smallvec::SmallVec;
 
 /// In a loop with more writes than this, only loads of constant memory move.
@@ -43,10 +43,7 @@ impl Hoister<'_, '_> {
         if !body.operands(value).iter().all(is_outside) {
             return false;
         }
-        let aliasing = Aliasing {
-            knowledge: self.f.knowledge,
-            attributes: module[self.f.id].attributes,
-        };
+        let aliasing = self.f.aliasing();
         match body[value].op {
             Op::Load if body[value].is_plain_access() => {
                 let place = Place::of_access(module, body, value);
@@ -76,13 +73,8 @@ impl Hoister<'_, '_> {
                 }
                 let attachments = self.f.body[value].attachments;
                 if !always_runs && attachments != Attachments::NONE {
-                    let holds_anywhere =
-                        |kind, _| [MetaKind::RANGE, MetaKind::FPMATH].contains(&kind);
-                    self.f.body[value].attachments = self
-                        .f
-                        .module
-                        .metadata
-                        .retain_attachments(attachments, holds_anywhere);
+                    self.f.body[value].attachments =
+                        self.f.module.metadata.speculated_attachments(attachments);
                 }
                 self.homes[value.index()] = entry;
                 moved.push(value);

@@ -267,8 +267,7 @@ impl Rewrite<'_, '_, '_> {
             Intrinsic::MaskedLoad | Intrinsic::Prefetch | Intrinsic::ObjectSize => (0..1, 1),
             _ => (0..usize::from(rewritable_pointers(name)), 0),
         };
-        let is_volatile = (which.is_memory_transfer() || which.is_memory_fill())
-            && module.as_int(body.operand(call, 3)) != Some(0);
+        let is_volatile = which.is_bulk() && module.as_int(body.operand(call, 3)) != Some(0);
         let known = |at| {
             Some((
                 at,

@@ -168,7 +168,7 @@ pub fn expand(f: &mut Function, survey: &Survey) -> bool {
         let which = b
             .module
             .intrinsic_of(b.body, value)
-            .filter(|which| which.is_memory_transfer() || which.is_memory_fill());
+            .filter(|which| which.is_bulk());
         which
             .and_then(|which| expand_one(b, survey, &mut leaves, value, which))
             .map_or(Outcome::Keep, |()| Outcome::Remove)

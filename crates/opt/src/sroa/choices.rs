@@ -249,10 +249,7 @@ pub fn split(f: &mut Function, survey: &Survey) -> bool {
             .map(move |load| (block, load))
     };
     let loads: Vec<_> = f.body.order.iter().flat_map(of_block).collect();
-    let aliasing = Aliasing {
-        knowledge: f.knowledge,
-        attributes: f.module[f.id].attributes,
-    };
+    let aliasing = f.aliasing();
     let mut b = Rewriter::new(f.module, f.body);
     loads.iter().for_each(|&(block, (load, address))| {
         load_on_edges(&mut b, aliasing, block, load, address)

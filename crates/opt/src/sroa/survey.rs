@@ -332,10 +332,7 @@ impl Survey {
                     self.accesses.push((block, user));
                     return Some(());
                 }
-                which
-                    if (which.is_memory_transfer() || which.is_memory_fill())
-                        && module.as_int(body.operand(user, 3)) == Some(0) =>
-                {
+                which if which.is_bulk() && module.as_int(body.operand(user, 3)) == Some(0) => {
                     self.candidates[pointer.candidate as usize].has_bulk_access = true;
                     (
                         at == 1,

@@ -59,7 +59,7 @@ pub mod mark {
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Reference {
     Direct,
-    /// The slot that holds its address.
+    /// The slot that holds its address. Only a 64-bit `mov` may read it.
     Got,
     /// The slot that holds its offset from the thread pointer.
     ThreadSlot,

@@ -3,7 +3,7 @@
 
 use crate::code::{Code, OUTSIDE};
 use crate::form::{Op, Shape, note};
-use crate::inst::{Base, Encoding, Inst, Memory, NONE, mark};
+use crate::inst::{Base, Encoding, Inst, Memory, NONE, Reference, mark};
 use ferrocast_mir::{Label, Reg};
 use ferrocast_target::x86::Features;
 
@@ -12,7 +12,7 @@ const ORDER_213: usize = 4;
 const ORDER_132: usize = 8;
 
 /// How many bytes an instruction loads, if it does nothing else.
-pub fn loaded_bytes(inst: &Inst) -> Option<u8> {
+fn loaded_bytes(inst: &Inst) -> Option<u8> {
     use Op::*;
     let is_load = matches!(
         inst.op,
@@ -60,6 +60,10 @@ impl Folder<'_> {
     /// The load of `reg`, if `user` may read that memory in its place.
     fn foldable(&self, reg: Reg, user: &Inst) -> Option<Inst> {
         let (load, is_current) = self.definition(reg)?;
+        // A linker rewrites the instruction that reads a GOT slot, without checking which it is.
+        if matches!(load.memory.base, Base::Symbol(_, Reference::Got)) {
+            return None;
+        }
         let form = user.op.form();
         let is_legacy = user.encoding(self.features, false) == Encoding::Legacy;
         let is_only = is_current && self.uses[reg.index()] == 1;

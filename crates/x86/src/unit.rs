@@ -101,10 +101,19 @@ impl Section {
     }
 }
 
+/// Whether `.L` and this name could be one of the labels that we make up.
+fn is_like_own_label(name: &[u8]) -> bool {
+    matches!(name, [b'.', b'0'..=b'9', ..] | b".pool")
+        || name.starts_with(b".table.")
+        || name.starts_with(b".unnamed.")
+}
+
 /// The name of a global's symbol. One that starts with `.L` stays out of symbol tables.
 pub fn symbol_name(module: &Module, id: GlobalId) -> Vec<u8> {
     match (module.name_of(id), module[id].linkage) {
-        ([], Linkage::Private) => format!(".L.unnamed.{}", id.0).into(),
+        (name, Linkage::Private) if name.is_empty() || is_like_own_label(name) => {
+            format!(".L.unnamed.{}", id.0).into()
+        }
         ([], _) => format!("__unnamed_{}", id.0).into(),
         ([1, exact @ ..], _) => exact.into(),
         (name, Linkage::Private) => [b".L", name].concat(),

@@ -18,3 +18,14 @@ define i64 @as_a_factor(i64 %x) {
   %product = mul i64 %x, %address
   ret i64 %product
 }
+
+@.pool = private global float 0.0
+
+; CHECK-LABEL: beside_the_pool:
+; CHECK: .L.pool(%rip)
+; CHECK: .L.unnamed.{{[0-9]+}}(%rip)
+define void @beside_the_pool(float %x) {
+  %sum = fadd float %x, 2.0
+  store float %sum, ptr @.pool
+  ret void
+}

@@ -78,7 +78,7 @@ struct Selector<'a> {
     word_counts: FxHashMap<Type, u32>,
     /// By the block that they were made in.
     symbol_addresses: FxHashMap<(Label, GlobalId), Term>,
-    /// Addresses that were moved by a constant too large for an instruction.
+    /// Addresses that were moved by a constant that an instruction cannot hold.
     moved_addresses: FxHashMap<(Label, [Word; 2], i64), Term>,
     /// What is wrong with an operand of the instruction at hand.
     problem: Option<String>,

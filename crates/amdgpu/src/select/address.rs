@@ -142,6 +142,12 @@ impl Selector<'_> {
         (value, total)
     }
 
+    /// `base + by`, made once in a block.
+    fn moved(&mut self, base: Term, by: i64) -> Term {
+        let known = self.moved_addresses.entry((self.b.block, base.words, by));
+        *known.or_insert_with(|| self.b.add_wide(base, Term::wide(by as u64)))
+    }
+
     /// Puts what the immediate cannot hold into the base, in a way that nearby accesses share.
     fn fit(&mut self, base: Term, offset: i64, range: RangeInclusive<i32>) -> (Term, i32) {
         if let Some(offset) = i32::try_from(offset)
@@ -151,12 +157,7 @@ impl Selector<'_> {
             return (base, offset);
         }
         let near = offset.rem_euclid(i64::from(*range.end()) + 1);
-        let far = offset - near;
-        let moved = self.moved_addresses.entry((self.b.block, base.words, far));
-        (
-            *moved.or_insert_with(|| self.b.add_wide(base, Term::wide(far as u64))),
-            near as i32,
-        )
+        (self.moved(base, offset - near), near as i32)
     }
 
     /// A pointer to device memory as a base and a constant.
@@ -182,11 +183,15 @@ impl Selector<'_> {
         Term::pair(pair.low(), high.unwrap_or(0).into())
     }
 
-    /// Of a uniform pointer. A scalar load must not have a negative immediate.
+    /// Of a uniform pointer. A scalar load must not have a negative immediate, and it drops the
+    /// low two bits of each field before it adds them.
     pub(super) fn scalar_address(&mut self, base: Value, offset: i64) -> (Words, i32) {
         let base = self.wide_pointer(base);
-        let base = Term::of(&self.b.in_bank(&base.words, false));
-        let (base, offset) = self.fit(base, offset, 0..=0xf_ffff);
+        let mut base = Term::of(&self.b.in_bank(&base.words, false));
+        if offset & 3 != 0 {
+            base = self.moved(base, offset & 3);
+        }
+        let (base, offset) = self.fit(base, offset & !3, 0..=0xf_ffff);
         (Words::from_slice(&base.words), offset)
     }
 

@@ -116,7 +116,11 @@ impl Selector<'_> {
         }
         let flags = self.policy(self.immediate(policy)? & 5);
         if self.is_uniform(offset) {
-            let (_, register, immediate) = self.offset_parts(offset, 0xf_ffff);
+            let (register, immediate) = match self.offset_parts(offset, 0xf_ffff) {
+                (_, register, immediate) if immediate % 4 == 0 => (register, immediate),
+                // Each field loses its low two bits, so these must be added first.
+                _ => (self.word(offset), 0),
+            };
             let form = request(SCALAR_LOADS[count.next_power_of_two().ilog2() as usize])
                 .offset(immediate)
                 .flags(flags)

@@ -59,6 +59,14 @@ fn matrix(op: Op) -> Engine {
     Engine::Matrix(passes, passes + 3 - u8::from(is_single))
 }
 
+/// The bits of `op_sel` that move a result away from the low end of its register.
+fn destination_selectors(op: Op) -> u8 {
+    match op {
+        v_cvt_sr_fp8_f32 | v_cvt_sr_bf8_f32 => 0b1100,
+        _ => 0b1000,
+    }
+}
+
 fn engine(inst: &Inst) -> Engine {
     match (inst.op.format(), inst.modifiers.extra) {
         (Format::Mfma | Format::Wmma, _) => matrix(inst.op),
@@ -67,7 +75,9 @@ fn engine(inst: &Inst) -> Engine {
         _ if inst.op.is(Traits::TRANSCENDENTAL) => Engine::Transcendental,
         _ if inst.op.name().starts_with("v_dot") => Engine::Dot,
         (_, Extra::Sdwa { dst, .. }) if dst != Select::Dword => Engine::Partial,
-        (Format::Valu, _) if inst.modifiers.op_sel & 8 != 0 => Engine::Partial,
+        (Format::Valu, _) if inst.modifiers.op_sel & destination_selectors(inst.op) != 0 => {
+            Engine::Partial
+        }
         _ => Engine::Vector,
     }
 }
@@ -155,6 +165,25 @@ impl Hazard {
         own.max(2 * u8::from(is_dpp))
     }
 
+    /// The age that it must have before gfx9 writes the same registers.
+    fn before_write(&self, is_cdna: bool, next: Next) -> u8 {
+        match self.engine {
+            Engine::Partial => (is_cdna && next.engine.is_vector()).into(),
+            _ if next.engine.is_matrix() => 0,
+            Engine::Matrix(..) => self.lifetime,
+            Engine::Dot if next.inst.op != self.op => self.lifetime,
+            _ => 0,
+        }
+    }
+
+    /// A fused product of `double`s waits for a matrix product of them, whatever their registers.
+    fn before_issue(&self, next: Next) -> u8 {
+        let clashes = matches!(next.inst.op, v_fma_f64 | v_fmac_f64)
+            && self.engine.is_matrix()
+            && self.op.name().ends_with("_f64");
+        2 * u8::from(clashes)
+    }
+
     fn on_gfx9(&self, is_cdna: bool, next: Next) -> u8 {
         let overwrites = || {
             next.touches
@@ -169,11 +198,8 @@ impl Hazard {
                     s_getreg_b32 | s_setreg_b32 | s_setreg_imm32_b32
                 ))
             }
-            Cause::StillRead
-                if next.engine.is_vector() && !next.engine.is_matrix() && overwrites() =>
-            {
-                self.lifetime
-            }
+            Cause::StillRead if self.engine.is_matrix() && next.engine.is_matrix() => 0,
+            Cause::StillRead if next.engine.is_vector() && overwrites() => self.lifetime,
             Cause::StillRead => 0,
             // Only inline assembly writes `exec` from the vector unit.
             Cause::Written if self.run.first == EXEC => self.lifetime,
@@ -187,13 +213,11 @@ impl Hazard {
                     .map(|&run| self.before_read(is_cdna, next, run))
                     .max()
                     .unwrap_or(0);
-                let is_slow = self.engine.is_matrix()
-                    || self.engine == Engine::Dot && next.inst.op != self.op;
-                if is_slow && !next.engine.is_matrix() && overwrites() {
-                    self.lifetime
-                } else {
-                    read
-                }
+                let written = match self.before_write(is_cdna, next) {
+                    age @ 1.. if overwrites() => age,
+                    _ => 0,
+                };
+                read.max(written).max(self.before_issue(next))
             }
         }
     }

@@ -111,6 +111,7 @@ impl Machine for Abilities<'_> {
     }
 
     /// PCIe carries only additions and exchanges, and some chips do float atomics only in their cache.
+    /// Only gfx942 keeps an update of a narrow scope off the bus wherever its memory is.
     fn reaches_memory(&self, module: &Module, update: &Inst, space: u32) -> bool {
         let is_promised = |name: &str| {
             let kind = module.metadata.find_kind(name.as_bytes());
@@ -124,7 +125,8 @@ impl Machine for Abilities<'_> {
         let scope = module.sync_scope_name(update.access().scope);
         let is_system = scope == Symbol::EMPTY || &module.symbols[scope] == b"one-as";
         let is_coarse = is_promised("amdgpu.no.fine.grained.memory");
-        let is_near = !is_system || is_coarse || is_promised("amdgpu.no.remote.memory");
+        let stays_on_chip = !is_system && self.0.generation == Generation::Gfx94;
+        let is_near = stays_on_chip || is_coarse || is_promised("amdgpu.no.remote.memory");
         match (update.access().operation, self.0.generation) {
             _ if space == amdgpu::LOCAL => true,
             (RmwOp::Add | RmwOp::Xchg, _) => true,

@@ -12,6 +12,7 @@ use ferrocast_ir::{
     AttributeKind, AttributeList, ConstKind, Slot, TailKind, Type, TypeKind, Value,
 };
 use ferrocast_mir::{Operand, Unit};
+use smallvec::SmallVec;
 
 #[derive(Clone, Copy)]
 pub enum Register {
@@ -22,6 +23,8 @@ pub enum Register {
 const RETURN_ADDRESS: Unit = 30;
 const PACKED_IDS: Unit = 31;
 const RESULT_VGPRS: usize = 32;
+/// Of one parameter or result, counting lanes and members at every depth.
+const MOST_MEMBERS: u64 = 4 * ferrocast_lower::MOST_PARTS;
 
 /// Each input that a callee may need, with its first SGPR and its words.
 const INPUTS: [(Input, Unit, usize); 7] = [
@@ -51,8 +54,27 @@ enum Passing {
 }
 
 impl Selector<'_> {
-    /// Visits the scalars and vectors of a type in order, with their words.
-    fn leaves(&mut self, ty: Type) -> Vec<Type> {
+    /// Legalization bounds only the values that are used, and a signature may name others.
+    pub(super) fn check_sizes(&self, signature: Type) -> Outcome {
+        let types = &self.module.types;
+        let (result, parameters, _) = types.signature(signature).expect("a function's type");
+        for &whole in parameters.iter().chain([&result]) {
+            let (mut pending, mut left) =
+                (SmallVec::<[Type; 8]>::from_slice(&[whole]), MOST_MEMBERS);
+            while let Some(ty) = pending.pop() {
+                let count = types.member_count(ty).unwrap_or(0);
+                left = (left.checked_sub(count))
+                    .ok_or("a parameter or result has too many scalars; keep it in memory")?;
+                if types.is_aggregate(ty) {
+                    pending.extend((0..count).filter_map(|at| types.member(ty, at)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The scalars and vectors of a type, in order.
+    pub(super) fn leaves(&self, ty: Type) -> Vec<Type> {
         let (mut pending, mut leaves, types) = (vec![ty], Vec::new(), &self.module.types);
         while let Some(ty) = pending.pop() {
             match types.is_aggregate(ty) {
@@ -236,6 +258,7 @@ impl Selector<'_> {
 
     /// Whether the result is too large for registers, so that a pointer for it comes first.
     fn check_signature(&mut self, signature: Type) -> Outcome<bool> {
+        self.check_sizes(signature)?;
         let (result, _, is_variadic) = self
             .module
             .types

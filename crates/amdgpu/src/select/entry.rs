@@ -215,6 +215,7 @@ impl Selector<'_> {
         if self.unit.survey[self.id].makes_calls() {
             return Err("a shader cannot make calls".to_owned());
         }
+        self.check_sizes(self.module[self.id].value_type)?;
         let (mut given, mut next, mut received, mut varyings) =
             (Vec::new(), [0usize; 2], Vec::new(), 0u32);
         for parameter in self.body.parameters() {

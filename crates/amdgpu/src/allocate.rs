@@ -14,6 +14,8 @@ use std::sync::LazyLock;
 
 /// Holds the address of a spill slot that an immediate cannot reach.
 pub const SPARE_SGPR: Unit = 95;
+/// Neither the allocator nor inline assembly may have them.
+pub const RESERVED_SGPRS: [Unit; 3] = [Special::STACK_POINTER, Special::FRAME_POINTER, SPARE_SGPR];
 
 #[derive(Default)]
 pub struct Registers {
@@ -79,9 +81,8 @@ pub fn allocate(
         Vec::new()
     };
 
-    let reserved = [Special::STACK_POINTER, Special::FRAME_POINTER, SPARE_SGPR];
     let order = in_order(
-        (0..chip.sgprs).filter(|unit| !reserved.contains(unit)),
+        (0..chip.sgprs).filter(|unit| !RESERVED_SGPRS.contains(unit)),
         |unit| is_callable && is_preserved_sgpr(unit),
     );
     let clobbered = (0..chip.sgprs)

@@ -1,8 +1,9 @@
 //! Inline assembly. Its text is parsed once registers are known.
 
 use super::{Outcome, Selector};
+use crate::allocate::RESERVED_SGPRS;
 use crate::build::{Word, Words};
-use crate::code::{ASSEMBLY, Assembly, Details, Order, Substitute};
+use crate::code::{ASSEMBLY, Assembly, Details, M0, Order, Substitute, VCC};
 use ferrocast_ir::{InlineAsm, Type, Value};
 use ferrocast_mir::{Operand, Unit};
 
@@ -17,17 +18,15 @@ fn place(constraint: &str) -> Option<(bool, Option<Unit>)> {
             name.get(1..).unwrap_or_default().trim_start_matches('['),
         )
     }) {
-        Some(("vcc", _)) => return Some((false, Some(crate::code::VCC))),
-        Some(("m0", _)) => return Some((false, Some(crate::code::M0))),
+        Some(("vcc", _)) => return Some((false, Some(VCC))),
+        Some(("m0", _)) => return Some((false, Some(M0))),
         Some((_, number)) => Some(number.split([':', ']']).next()?.parse().ok()?),
         None if constraint.len() == 1 => None,
         None => return None,
     };
     match named.unwrap_or(constraint).bytes().next()? {
         b'v' => Some((true, first)),
-        b's' | b'r' if first.is_none_or(|unit| unit < 102 && !matches!(unit, 32 | 33 | 95)) => {
-            Some((false, first))
-        }
+        b's' | b'r' if first.is_none_or(|unit| unit < VCC) => Some((false, first)),
         _ => None,
     }
 }
@@ -52,14 +51,16 @@ impl Selector<'_> {
         first: Option<Unit>,
         each: impl Fn(ferrocast_mir::Reg, usize) -> Operand,
     ) -> Outcome {
-        let limit = if words.first().is_some_and(|word| word.is_vector()) {
-            256
-        } else {
-            125
+        let is_vector = words.first().is_some_and(|word| word.is_vector());
+        let is_usable = |unit: usize| match Unit::try_from(unit) {
+            Ok(_) if is_vector => true,
+            Ok(unit) if unit < self.b.chip.sgprs => !RESERVED_SGPRS.contains(&unit),
+            Ok(unit) => first >= Some(VCC) && [VCC, VCC + 1, M0].contains(&unit),
+            Err(_) => false,
         };
         if words.is_empty()
             || words.len() > 32
-            || usize::from(first.unwrap_or(0)) + words.len() > limit
+            || first.is_some_and(|first| !(first.into()..).take(words.len()).all(is_usable))
             || operands.len() + words.len() > 255
         {
             return Err("an operand of inline assembly does not fit its registers".to_owned());

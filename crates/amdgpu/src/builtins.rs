@@ -2,7 +2,7 @@
 
 use ferrocast_gcn::Dimension;
 use ferrocast_gcn::Op::{self, *};
-use ferrocast_ir::{Body, ConstKind, GlobalId, Intrinsic, Module, is_type_suffix};
+use ferrocast_ir::{Body, ConstKind, GlobalId, Intrinsic, Module, Value, is_type_suffix};
 use std::ops::Index;
 
 /// What a wave is given when it starts.
@@ -378,6 +378,13 @@ pub fn sees_waves(module: &Module) -> bool {
 pub struct Builtins(Vec<Option<Builtin>>);
 
 impl Builtins {
+    /// The intrinsic that `value` is a call of.
+    #[inline]
+    pub fn called_by(&self, module: &Module, body: &Body, value: Value) -> Option<Builtin> {
+        body.is(value, ferrocast_ir::Op::Call).then_some(())?;
+        self[module.as_global(body.callee(value))?]
+    }
+
     /// Looks at the functions that were declared since the last time.
     pub fn refresh(&mut self, module: &Module) {
         let new = (self.0.len() as u32..module.global_count() as u32).map(GlobalId);

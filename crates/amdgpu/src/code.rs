@@ -16,6 +16,15 @@ pub const ACCUMULATOR: u8 = 2;
 pub const VCC: Unit = 106;
 pub const M0: Unit = 124;
 
+/// By the binary logarithm of the number of words.
+pub const SCALAR_LOADS: [Op; 5] = [
+    Op::s_load_dword,
+    Op::s_load_dwordx2,
+    Op::s_load_dwordx4,
+    Op::s_load_dwordx8,
+    Op::s_load_dwordx16,
+];
+
 /// Defines what is in registers at the start.
 pub const ENTRY: Opcode = Opcode(0xff00);
 pub const JUMP: Opcode = Opcode(0xff01);

@@ -34,10 +34,8 @@ impl Resources {
 
     /// Also counts the registers that the hardware fills, whether or not code reads them.
     pub(crate) fn with_inputs(mut self, chip: &Chip, inputs: &Inputs) -> Resources {
-        let system = inputs.workgroup_id.map(u32::from).iter().sum::<u32>()
-            + u32::from(inputs.workgroup_info)
-            + u32::from(self.uses_scratch() && !chip.architected_scratch);
-        self.sgprs = self.sgprs.max(inputs.user_sgprs() + system);
+        let scratch_offset = u32::from(self.uses_scratch() && !chip.architected_scratch);
+        self.sgprs = self.sgprs.max(inputs.given_sgprs() + scratch_offset);
         let ids = if chip.packed_work_item_ids {
             0
         } else {
@@ -109,10 +107,9 @@ impl Resources {
     }
 
     pub(crate) fn compute_rsrc2(&self, inputs: &Inputs) -> u32 {
-        let [x, y, z] = inputs.workgroup_id;
         u32::from(self.uses_scratch())
             | (inputs.user_sgprs() & 31) << 1
-            | bits(&[x, y, z, inputs.workgroup_info]) << 7
+            | bits(&inputs.workgroup_id) << 7
             | u32::from(inputs.last_work_item_id & 3) << 11
     }
 }
@@ -215,7 +212,7 @@ pub(crate) fn print(chip: &Chip, kernel: &Kernel, code_size: u64, out: &mut Stri
         (true, "system_sgpr_workgroup_id_x", inputs.workgroup_id[0]),
         (true, "system_sgpr_workgroup_id_y", inputs.workgroup_id[1]),
         (true, "system_sgpr_workgroup_id_z", inputs.workgroup_id[2]),
-        (true, "system_sgpr_workgroup_info", inputs.workgroup_info),
+        (true, "system_sgpr_workgroup_info", false),
         (true, "reserve_vcc", resources.uses_vcc),
         (
             !architected,

@@ -69,7 +69,6 @@ pub struct Inputs {
     /// work-group ids are at least 16.
     pub padding: u8,
     pub workgroup_id: [bool; 3],
-    pub workgroup_info: bool,
     /// The last work-item id that is needed: 0 for x, 1 for y and 2 for z.
     pub last_work_item_id: u8,
 }
@@ -89,6 +88,11 @@ impl Inputs {
             + u32::from(self.private_segment_size)
             + u32::from(self.preloaded_arguments)
             + u32::from(self.padding)
+    }
+
+    /// The same with the work-group ids.
+    pub fn given_sgprs(&self) -> u32 {
+        self.user_sgprs() + self.workgroup_id.map(u32::from).iter().sum::<u32>()
     }
 }
 

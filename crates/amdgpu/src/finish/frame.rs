@@ -9,7 +9,7 @@ use crate::code::{Special, VCC};
 use crate::select::{LARGEST_FRAME, STACK_ALIGNMENT, Selected};
 use ferrocast_gcn::Op::*;
 use ferrocast_gcn::{Chip, Inst, Operand as Field};
-use ferrocast_hsaco::{Inputs, Resources, Role, Stage};
+use ferrocast_hsaco::{Resources, Role, Stage};
 
 const STACK_POINTER: Field = Field::Sgpr(Special::STACK_POINTER);
 const FRAME_POINTER: Field = Field::Sgpr(Special::FRAME_POINTER);
@@ -64,11 +64,6 @@ impl Frame {
             size,
         })
     }
-}
-
-/// The number of the first SGPR after those that a kernel asks for.
-fn given_sgprs(inputs: &Inputs) -> u8 {
-    inputs.user_sgprs() as u8 + inputs.workgroup_id.map(u8::from).iter().sum::<u8>()
 }
 
 impl Writer<'_> {
@@ -191,7 +186,7 @@ impl Writer<'_> {
                 if self.sets_up_scratch() {
                     let (base, wave_offset) = (
                         kernel.inputs.user_sgprs() as u8 - 2,
-                        given_sgprs(&kernel.inputs),
+                        kernel.inputs.given_sgprs() as u8,
                     );
                     self.put(
                         s_add_u32,
@@ -227,9 +222,11 @@ impl Writer<'_> {
     pub(super) fn resources(&self) -> Resources {
         let (registers, selected) = (self.registers, self.selected);
         let given = match &selected.role {
-            Role::Kernel(kernel) => given_sgprs(&kernel.inputs) + u8::from(self.sets_up_scratch()),
+            Role::Kernel(kernel) => {
+                kernel.inputs.given_sgprs() as u8 + u8::from(self.sets_up_scratch())
+            }
             Role::Shader(shader) if let Stage::Compute(inputs) = &shader.stage => {
-                given_sgprs(inputs)
+                inputs.given_sgprs() as u8
             }
             _ => 0,
         };

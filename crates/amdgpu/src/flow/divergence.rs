@@ -171,10 +171,8 @@ pub fn analyse(flow: &mut Flow, module: &Module, body: &Body, id: GlobalId, buil
     // Only a phi comes before some of its operands, and what diverges at once needs no more news.
     for &value in flow.order.iter().flat_map(|&block| &body[block].insts) {
         let mut level = levels::of_instruction(module, body, value, builtins, &flow.scalar_loads);
-        let callee = (body[value].op == Op::Call)
-            .then(|| module.as_global(body.callee(value)))
-            .flatten();
-        if !(callee.and_then(|callee| builtins[callee])).is_some_and(levels::is_always_scalar) {
+        let builtin = builtins.called_by(module, body, value);
+        if !builtin.is_some_and(levels::is_always_scalar) {
             let operands = || body.operands(value).iter().filter(|it| it.is_local());
             // What is not local stands for the value itself, which has no level yet.
             let place = |it: &Value| select_unpredictable(it.is_local(), *it, value).index();

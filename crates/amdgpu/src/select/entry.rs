@@ -140,9 +140,7 @@ impl Selector<'_> {
             .rfind(|&axis| needs.has(Input::ITEMS[axis]) && self.greatest_id(axis) > 0)
             .unwrap_or(0) as u8;
         if chip.is_gfx11() {
-            inputs.padding = 16
-                - (inputs.user_sgprs() + inputs.workgroup_id.map(u32::from).iter().sum::<u32>())
-                    as u8;
+            inputs.padding = 16 - inputs.given_sgprs() as u8;
         }
         let pointers = [
             (Input::Dispatch, inputs.dispatch_ptr),
@@ -279,21 +277,10 @@ impl Selector<'_> {
 
     /// A shader's floats go to vector registers and the rest to scalar ones, each from the first on.
     pub(super) fn shader_results(&mut self, result: Value) -> Outcome<Vec<(Register, Word)>> {
-        let (mut pending, mut words) = (
-            vec![self.ty(result)],
-            self.passed_words(result, None).into_iter(),
-        );
+        let mut words = self.passed_words(result, None).into_iter();
         let (mut next, mut placed) = ([0u8; 2], Vec::new());
-        while let Some(ty) = pending.pop() {
+        for ty in self.leaves(self.ty(result)) {
             let types = &self.module.types;
-            if types.is_aggregate(ty) {
-                pending.extend(
-                    (0..types.member_count(ty).unwrap_or(0))
-                        .rev()
-                        .filter_map(|at| types.member(ty, at)),
-                );
-                continue;
-            }
             let is_float = matches!(types[types.scalar(ty)], TypeKind::Float(_));
             for word in words.by_ref().take(self.register_count(ty)) {
                 let number = &mut next[usize::from(is_float)];

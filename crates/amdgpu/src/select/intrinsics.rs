@@ -28,10 +28,6 @@ pub(super) fn exactly<const N: usize>(arguments: &[Value]) -> Outcome<[Value; N]
     arguments.try_into().map_err(|_| MALFORMED.to_owned())
 }
 
-fn from_slice(words: &[Word]) -> Words {
-    Words::from_slice(words)
-}
-
 impl Selector<'_> {
     pub(super) fn unsupported(&self, call: Value) -> String {
         let callee = self
@@ -87,7 +83,7 @@ impl Selector<'_> {
             );
         }
         let sources = self.sources(form.op, arguments)?;
-        Ok(from_slice(
+        Ok(Words::from_slice(
             &self.b.alu(form, &sources).words[..form.op.descriptor().dst[0].dwords.into()],
         ))
     }
@@ -248,11 +244,11 @@ impl Selector<'_> {
                 Words::new()
             }
             Advice => Words::new(),
-            WaveSize => from_slice(&[u32::from(self.b.chip.wave_size).into()]),
-            StaticLdsSize => from_slice(&[self.unit.lds.size(self.id).0.into()]),
+            WaveSize => Words::from_slice(&[u32::from(self.b.chip.wave_size).into()]),
+            StaticLdsSize => Words::from_slice(&[self.unit.lds.size(self.id).0.into()]),
             MultiplyHigh => {
                 let [a, b] = exactly(arguments)?.map(|argument| self.pair(argument));
-                from_slice(&self.b.mul_high_wide(a, b).words)
+                Words::from_slice(&self.b.mul_high_wide(a, b).words)
             }
             MakeResource => self.make_resource(value, arguments)?,
             ScalarBufferLoad => self.scalar_buffer_load(value, arguments)?,
@@ -345,10 +341,7 @@ impl Selector<'_> {
                 self.set_stack_top(top);
             }
             _ => {
-                let builtin = self
-                    .module
-                    .as_global(self.body.callee(value))
-                    .and_then(|callee| self.builtins[callee]);
+                let builtin = self.builtins.called_by(self.module, self.body, value);
                 let (builtin, ty) = (
                     builtin.ok_or_else(|| self.unsupported(value))?,
                     self.body[value].ty,

@@ -4,11 +4,11 @@ use super::address::Address;
 use super::{Outcome, Selector};
 use crate::build::{Request, Shift, Word, Words, request};
 use crate::builtins::Builtin;
-use crate::code::{Order, memory};
+use crate::code::{Order, SCALAR_LOADS, memory};
 use crate::flow::Level;
 use ferrocast_analysis::accessed_type;
 use ferrocast_gcn::Op::{self, *};
-use ferrocast_ir::{Op as IrOp, Value};
+use ferrocast_ir::Value;
 use ferrocast_target::amdgpu::{CONSTANT, CONSTANT_32, FLAT, GLOBAL, LOCAL, PRIVATE};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -50,14 +50,6 @@ const STORES: [[Op; 8]; 5] = [
     [scratch_store_byte, scratch_store_short, scratch_store_dword, scratch_store_dwordx2, scratch_store_dwordx3, scratch_store_dwordx4, scratch_store_byte_d16_hi, scratch_store_short_d16_hi],
     [ds_write_b8, ds_write_b16, ds_write_b32, ds_write_b64, ds_write_b96, ds_write_b128, ds_write_b8_d16_hi, ds_write_b16_d16_hi],
     [buffer_store_byte, buffer_store_short, buffer_store_dword, buffer_store_dwordx2, buffer_store_dwordx3, buffer_store_dwordx4, buffer_store_byte_d16_hi, buffer_store_short_d16_hi],
-];
-
-const SCALAR_LOADS: [Op; 5] = [
-    s_load_dword,
-    s_load_dwordx2,
-    s_load_dwordx4,
-    s_load_dwordx8,
-    s_load_dwordx16,
 ];
 
 fn column(size: u64) -> Outcome<usize> {
@@ -131,24 +123,15 @@ impl Selector<'_> {
             return None;
         }
         let (base, offset) = self.based(pointer);
-        let callee = self
-            .body
-            .is(base, IrOp::Call)
-            .then(|| self.module.as_global(self.body.callee(base)))
-            .flatten();
-        let is_input =
-            callee.is_some_and(|callee| matches!(self.builtins[callee], Some(Builtin::Input(_))));
+        let builtin = self.builtins.called_by(self.module, self.body, base);
         let skipped = match self.body[value].align() {
             4.. => 0,
-            _ if is_input => offset & 3,
+            _ if matches!(builtin, Some(Builtin::Input(_))) => offset & 3,
             _ => return None,
         };
         let is_invariant = loads.is_invariant(self.module, self.body, value);
         self.has_changing_loads |= !is_invariant;
-        let (base, offset) = match self.inputs.hidden_offset(
-            callee.and_then(|callee| self.builtins[callee]),
-            offset - skipped,
-        ) {
+        let (base, offset) = match self.inputs.hidden_offset(builtin, offset - skipped) {
             Some(place) => place,
             None => self.scalar_address(base, offset - skipped),
         };

@@ -1,19 +1,11 @@
 //! Makes one instruction of scalar loads, or of LDS accesses, that have the same base.
 
 use super::GONE;
-use crate::code::{Code, Details, Order, SCALAR, operation};
+use crate::code::{Code, Details, Order, SCALAR, SCALAR_LOADS, operation};
 use ferrocast_gcn::Op::{self, *};
 use ferrocast_gcn::{Chip, Modifiers};
 use ferrocast_mir::{Class, Inst, Kind, Opcode, Operand, Reg};
 use smallvec::SmallVec;
-
-const SCALAR_LOADS: [Op; 5] = [
-    s_load_dword,
-    s_load_dwordx2,
-    s_load_dwordx4,
-    s_load_dwordx8,
-    s_load_dwordx16,
-];
 
 /// How many instructions ahead a partner is looked for.
 const SCALAR_REACH: usize = 96;

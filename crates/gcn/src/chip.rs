@@ -32,8 +32,6 @@ pub struct Chip {
     pub wave_size: u8,
     /// The SGPRs that an instruction can name, without `vcc` and the other special ones.
     pub sgprs: u8,
-    /// The SGPRs of one SIMD, where they limit occupancy.
-    pub sgprs_per_simd: Option<u16>,
     pub vgprs: u16,
     /// They share one file with the VGPRs.
     pub agprs: u16,
@@ -69,7 +67,6 @@ impl Chip {
         elf_machine: 0x2c,
         wave_size: 64,
         sgprs: 102,
-        sgprs_per_simd: Some(800),
         vgprs: 256,
         agprs: 0,
         vgprs_per_simd: 256,
@@ -109,7 +106,6 @@ impl Chip {
         elf_machine: 0x41,
         wave_size: 32,
         sgprs: 106,
-        sgprs_per_simd: None,
         vgprs_per_simd: 1536,
         vgpr_granule: 24,
         waves_per_simd: 16,

@@ -185,12 +185,6 @@ impl Descriptor {
 }
 
 impl Op {
-    pub const COUNT: usize = OPS.len();
-
-    pub fn all() -> impl Iterator<Item = Op> {
-        OPS.iter().copied()
-    }
-
     /// The inverse of `op as u16`.
     #[inline]
     pub fn from_index(index: u16) -> Option<Op> {

@@ -200,14 +200,6 @@ impl Printer<'_> {
                         );
                     }
                 }
-                Item::Absolute { sgpr, symbol, high } => {
-                    let operand = format!(
-                        "{}@abs32@{}",
-                        self.operand(symbol),
-                        if high { "hi" } else { "lo" }
-                    );
-                    self.instruction(&code::absolute_move(sgpr), Some(operand));
-                }
             }
         }
         Ok(())

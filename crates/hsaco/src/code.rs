@@ -20,10 +20,6 @@ pub(crate) fn address_sequence(sgpr: u8) -> [Inst; 3] {
     ]
 }
 
-pub(crate) fn absolute_move(sgpr: u8) -> Inst {
-    Inst::new(Op::s_mov_b32, &[Operand::Sgpr(sgpr)], &[Operand::imm(0)]).with_flags(Flags::LITERAL)
-}
-
 /// A function's code, as if it started at address 0.
 pub(crate) struct Encoded<'a> {
     /// With the islands that it needed.
@@ -141,20 +137,6 @@ fn encode_items<'b>(
                         addend,
                     });
                 }
-            }
-            Item::Absolute { sgpr, symbol, high } => {
-                encode(chip, &absolute_move(sgpr))?.append_to(&mut text.bytes);
-                let kind = if high {
-                    FixupKind::AbsoluteHigh
-                } else {
-                    FixupKind::AbsoluteLow
-                };
-                text.fixups.push(Fixup {
-                    at: at + 4,
-                    kind,
-                    symbol,
-                    addend: 0,
-                });
             }
             Item::Location { file, line, column } => {
                 rows.pop_if(|row| row.address == at);

@@ -151,9 +151,7 @@ pub(crate) fn encode(chip: &Chip, kernel: &Kernel, code_size: u64) -> [u32; 16] 
         inputs.kernarg_segment_ptr,
         inputs.dispatch_id,
         inputs.flat_scratch_init,
-        inputs.private_segment_size,
-    ]) | bits(&[chip.wave_size == 32, resources.dynamic_stack]) << 10
-        | u32::from(inputs.preloaded_arguments) << 16;
+    ]) | bits(&[chip.wave_size == 32, resources.dynamic_stack]) << 10;
     words
 }
 
@@ -192,11 +190,7 @@ pub(crate) fn print(chip: &Chip, kernel: &Kernel, code_size: u64, out: &mut Stri
             "user_sgpr_flat_scratch_init",
             inputs.flat_scratch_init,
         ),
-        (
-            true,
-            "user_sgpr_private_segment_size",
-            inputs.private_segment_size,
-        ),
+        (true, "user_sgpr_private_segment_size", false),
         (gfx11, "wavefront_size32", chip.wave_size == 32),
         (true, "uses_dynamic_stack", resources.dynamic_stack),
         (
@@ -227,11 +221,7 @@ pub(crate) fn print(chip: &Chip, kernel: &Kernel, code_size: u64, out: &mut Stri
     ] {
         field(exists, name, value.into());
     }
-    field(
-        gfx942,
-        "user_sgpr_kernarg_preload_length",
-        inputs.preloaded_arguments.into(),
-    );
+    field(gfx942, "user_sgpr_kernarg_preload_length", 0);
     field(
         true,
         "system_vgpr_workitem_id",

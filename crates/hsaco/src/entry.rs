@@ -61,10 +61,6 @@ pub struct Inputs {
     pub dispatch_id: bool,
     /// Not with architected scratch.
     pub flat_scratch_init: bool,
-    pub private_segment_size: bool,
-    /// The first dwords of the arguments, on gfx942. The code must begin with 256 bytes that load
-    /// them for firmware that does not.
-    pub preloaded_arguments: u8,
     /// Unused user SGPRs. gfx1100 in wave32 starts waves wrongly unless the user SGPRs and the
     /// work-group ids are at least 16.
     pub padding: u8,
@@ -85,8 +81,6 @@ impl Inputs {
         ];
         4 * u32::from(self.private_segment_buffer)
             + 2 * pairs.map(u32::from).iter().sum::<u32>()
-            + u32::from(self.private_segment_size)
-            + u32::from(self.preloaded_arguments)
             + u32::from(self.padding)
     }
 

@@ -80,8 +80,6 @@ impl Part {
 /// With the numbers of ELF's relocations.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum FixupKind {
-    AbsoluteLow = 1,
-    AbsoluteHigh = 2,
     Absolute64 = 3,
     Relative64 = 5,
     Absolute32 = 6,

@@ -71,9 +71,7 @@ pub(crate) fn resolve(image: &mut Image, addresses: &[u64]) -> Result<Vec<Fixup>
                     continue;
                 }
                 (_, None) => return Err(about(&symbol.name, "it is not defined")),
-                (AbsoluteLow | AbsoluteHigh | Rebase, _) => {
-                    return Err(about(&symbol.name, "loadable code cannot hold its address"));
-                }
+                (Rebase, _) => unreachable!("only the loader is given these"),
                 (Absolute64, Some(target)) => (target, 8),
                 (Absolute32, Some(target)) => (target, 4),
                 (Relative64, Some(target)) => (target.wrapping_sub(at), 8),

@@ -120,13 +120,6 @@ pub enum Item {
         /// offset must be zero.
         got: bool,
     },
-    /// `s_mov_b32` of half a symbol's address, as for Mesa's `SCRATCH_RSRC_DWORD0`. A loadable
-    /// code object cannot hold one.
-    Absolute {
-        sgpr: u8,
-        symbol: SymbolId,
-        high: bool,
-    },
     /// The source position of what follows. `file` indexes [`Module::files`].
     Location {
         file: u32,

@@ -393,7 +393,6 @@ fn a_kernel_is_described_as_llvm_describes_it() {
                 padding: if chip.is_gfx11() { 5 } else { 0 },
                 workgroup_id: [true; 3],
                 last_work_item_id: 2,
-                ..Inputs::default()
             },
             kernarg_size: 12,
             arguments: vec![

@@ -8,6 +8,8 @@ use std::fmt::Write;
 pub const OWN_PREFIX: &str = "$L__";
 pub const RETURN_VALUE: &str = "func_retval0";
 pub const PARAMETER_INFIX: &str = "_param_";
+/// `ptxas` takes two words of `.loc` for keywords everywhere, and defines `A7` itself.
+const RESERVED: [&str; 5] = [RETURN_VALUE, "WARP_SZ", "function_name", "inlined_at", "A7"];
 
 fn may_follow(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$'
@@ -28,9 +30,7 @@ fn is_usable(module: &Module, name: &[u8]) -> bool {
     starts_well
         && name.iter().copied().all(may_follow)
         && !name.starts_with(OWN_PREFIX.as_bytes())
-        && ![RETURN_VALUE, "WARP_SZ"]
-            .iter()
-            .any(|word| word.as_bytes() == name)
+        && !RESERVED.iter().any(|word| word.as_bytes() == name)
         && owner.is_none_or(|owner| digits == 0 || module.find_global(owner).is_none())
 }
 

@@ -13,6 +13,12 @@
 @func_retval0 = addrspace(1) global i32 0
 ; CHECK-NEXT: .b8 _$_f_param_0[4];
 @f_param_0 = addrspace(1) global i32 0
+; CHECK-NEXT: .b8 _$_function_name[4];
+@function_name = addrspace(1) global i32 0
+; CHECK-NEXT: .b8 _$_inlined_at[4];
+@inlined_at = addrspace(1) global i32 0
+; CHECK-NEXT: .b8 _$_A7[4];
+@A7 = addrspace(1) global i32 0
 
 ; CHECK: .func f(
 ; CHECK-NEXT: f_param_0

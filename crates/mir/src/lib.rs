@@ -6,9 +6,9 @@
 //! assigned more than once.
 //!
 //! [`allocate`] handles one bank. It plans a unit for each register over its whole life, then walks
-//! the code to repair what the plan could not give, if there is any such thing. It inserts only the pseudo-instructions
-//! of [`Opcode`] and repeats of instructions that say they may be repeated, so a back end must
-//! write those without touching its condition flags. [`check`] shares nothing with it.
+//! the code to repair what the plan could not give, if there is any such thing. It inserts only the
+//! pseudo-instructions of [`Opcode`] and repeats of instructions that say they may be repeated, so a
+//! back end must write those without touching its condition flags. [`check`] shares nothing with it.
 
 mod assign;
 mod check;

@@ -4,7 +4,7 @@ use super::{Outcome, Regs, Selector};
 use crate::form::Op;
 use crate::inst::Inst;
 use crate::shape::{Kind, Shape};
-use ferrocast_ir::{self as ir, Flags, FloatPredicate, Intrinsic, Op as Ir, Type, Value};
+use ferrocast_ir::{Flags, FloatPredicate, Intrinsic, Op as Ir, Type, Value};
 use ferrocast_mir::Reg;
 use ferrocast_target::x86::Features;
 
@@ -97,7 +97,12 @@ impl Selector<'_> {
         Ok(())
     }
 
-    fn float_test(&mut self, predicate: FloatPredicate, shape: Shape, [x, y]: [Reg; 2]) -> Reg {
+    pub(super) fn float_test(
+        &mut self,
+        predicate: FloatPredicate,
+        shape: Shape,
+        [x, y]: [Reg; 2],
+    ) -> Reg {
         use FloatPredicate::*;
         let code = [11, 0, 14, 13, 1, 2, 12, 7, 3, 8, 6, 5, 9, 10, 4, 15][predicate as usize];
         if code < 8 || self.has(Features::AVX) {
@@ -123,15 +128,6 @@ impl Selector<'_> {
         };
         let [first, second] = halves.map(|half| self.float_test(half, shape, [x, y]));
         self.two(op, shape.size, first, second)
-    }
-
-    pub(super) fn float_mask(
-        &mut self,
-        compare: &ir::Inst,
-        shape: Shape,
-        operands: [Reg; 2],
-    ) -> Reg {
-        self.float_test(compare.float_predicate(), shape, operands)
     }
 
     /// The first row and the operands of a minimum or maximum that makes this choice. Those give

@@ -283,7 +283,9 @@ impl Selector<'_> {
             ),
             (Ir::FCmp, Kind::Vector(shape)) => (
                 shape,
-                self.pairwise(x, y, |this, x, y| this.float_mask(&inst, shape, [x, y])),
+                self.pairwise(x, y, |this, x, y| {
+                    this.float_test(inst.float_predicate(), shape, [x, y])
+                }),
             ),
             (op, Kind::Vector(shape)) if op.is_cast() => {
                 let regs = self.regs(x);

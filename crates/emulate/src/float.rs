@@ -84,6 +84,8 @@ pub fn evaluate(op: FloatOp, mode: FloatMode, ty: Type, inputs: [u64; 3]) -> u64
                 compute(Arithmetic::Divide, format.round(1.0, Rounding::Even), a)
             }
             FloatOp::SquareRoot => format.square_root(a, mode.rounding),
+            // The manual leaves open which NaN these give, and an H100 does not keep the bits.
+            FloatOp::Abs | FloatOp::Negate if format.value(a).is_nan() => format.nan(),
             FloatOp::Abs => a & !sign,
             FloatOp::Negate => a ^ sign,
             FloatOp::CopySign => a & sign | b & !sign,

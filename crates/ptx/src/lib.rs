@@ -14,6 +14,7 @@ mod nvvm;
 mod reflect;
 mod select;
 mod signature;
+mod signs;
 mod text;
 mod unit;
 mod variables;

@@ -3,7 +3,7 @@
 //! The last of a group takes the operands of the whole and is marked with a [`Form`]; the others
 //! die. The body is no longer valid IR afterwards.
 
-use crate::Chip;
+use crate::{Chip, signs};
 use ferrocast_analysis::address_step;
 use ferrocast_ir::{Block, Body, Const, Flags, Inst, Intrinsic, Module, Op, Type, Value};
 use ferrocast_lower::{Machine, Operation, packed_lanes};
@@ -28,6 +28,8 @@ pub enum Form {
     Lanes,
     /// The operands are two floats, to be rounded to the lanes of a packed vector.
     RoundedPair,
+    /// An `fneg` or `fabs` that must change nothing but the sign bit, even of a NaN.
+    SignBit,
 }
 
 struct Selector<'a> {
@@ -37,6 +39,8 @@ struct Selector<'a> {
     uses: Vec<u32>,
     homes: Vec<Block>,
     forms: Vec<Form>,
+    /// Each `fneg` and `fabs` that may meet a NaN.
+    sign_changes: Vec<Value>,
 }
 
 /// Gives the form of each value.
@@ -53,10 +57,19 @@ pub fn select(module: &mut Module, body: &mut Body, chip: &Chip) -> Vec<Form> {
         uses,
         homes,
         forms,
+        sign_changes: Vec::new(),
     };
     for block in selector.body.reverse_postorder() {
         for at in 0..selector.body[block].insts.len() {
             selector.visit(selector.body[block].insts[at]);
+        }
+    }
+    if !selector.sign_changes.is_empty() {
+        let is_shown = signs::shown_values(selector.module, selector.body);
+        for value in selector.sign_changes {
+            if is_shown[value.index()] {
+                selector.forms[value.index()] = Form::SignBit;
+            }
         }
     }
     selector.forms
@@ -81,7 +94,17 @@ impl Selector<'_> {
             Op::AddrSpaceCast => self.cast_pair(value),
             Op::InsertElement => self.lanes(value),
             Op::Br => self.inverted_branch(value),
+            Op::FNeg => self.sign_change(value),
+            Op::Call if self.module.intrinsic_of(self.body, value) == Some(Intrinsic::FAbs) => {
+                self.sign_change(value)
+            }
             _ => {}
+        }
+    }
+
+    fn sign_change(&mut self, value: Value) {
+        if !self.body[value].flags.has(Flags::NNAN) {
+            self.sign_changes.push(value);
         }
     }
 

@@ -6,6 +6,7 @@
 
 mod amdgcn;
 mod arithmetic;
+mod chains;
 mod movement;
 mod nvvm;
 mod opencl;
@@ -228,7 +229,10 @@ pub fn probes(target: Target, is_uniform: bool) -> Vec<Probe> {
         movement::add(&mut probes, ty);
     }
     match target {
-        Target::Nvptx => nvvm::add(&mut probes),
+        Target::Nvptx => {
+            nvvm::add(&mut probes);
+            chains::add(&mut probes);
+        }
         Target::Amdgpu => amdgcn::add(&mut probes, is_uniform),
         Target::Spirv => opencl::add(&mut probes),
         Target::X86 => x86::add(&mut probes),

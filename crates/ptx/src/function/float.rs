@@ -45,6 +45,25 @@ impl Writer<'_> {
         self.define(value, &[parts[0], parts[1], parts[2], suffix], &sources);
     }
 
+    /// Flips or clears the sign bit of each lane.
+    fn change_sign_bit(&mut self, value: Value, source: Value, clears: bool) {
+        let (ty, source) = (self.ty(value), self.register(source));
+        let signs = match self.module.types.lanes(ty) {
+            Some(2) => (0x8000_8000_u32 as i32).into(),
+            _ => -1 << (source.0.width() - 1),
+        };
+        let (name, mask) = if clears {
+            ("and", !signs)
+        } else {
+            ("xor", signs)
+        };
+        self.define(
+            value,
+            &[name, source.0.bits()],
+            &[source.into(), Operand::Integer(mask)],
+        );
+    }
+
     pub(super) fn float(&mut self, value: Value, inst: &Inst, operands: &[Value]) {
         // Without a stated rounding the assembler may fuse operations.
         let rounding = if inst.flags.has(Flags::CONTRACT) {
@@ -60,6 +79,9 @@ impl Writer<'_> {
             Op::FAdd => (["add", rounding, flush], operands),
             Op::FSub => (["sub", rounding, flush], operands),
             Op::FMul => (["mul", rounding, flush], operands),
+            Op::FNeg if self.forms[value.index()] == Form::SignBit => {
+                return self.change_sign_bit(value, operands[0], false);
+            }
             Op::FNeg => (["neg", "", ""], operands),
             Op::FDiv => {
                 let may_approximate = inst.ty == Type::FLOAT && inst.flags.has(Flags::AFN);
@@ -121,6 +143,10 @@ impl Writer<'_> {
         let inst = self.body[value];
         let (flush, suffix) = (self.flush(inst.ty), float_suffix(self.module, inst.ty)?);
         let parts = match which {
+            FAbs if self.forms[value.index()] == Form::SignBit => {
+                self.change_sign_bit(value, arguments[0], true);
+                return Some(());
+            }
             FAbs => ["abs", "", ""],
             CopySign => {
                 self.float_operation(value, ["copysign", "", ""], &[arguments[1], arguments[0]]);

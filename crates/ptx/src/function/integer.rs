@@ -21,7 +21,8 @@ impl Writer<'_> {
         self.is_clean[value.index()] = matches!(inst.op, Op::UDiv | Op::URem | Op::LShr);
         let (name, suffix) = match inst.op {
             Op::Add => ("add", class.integer(true)),
-            Op::Sub => ("sub", class.integer(true)),
+            // `ptxas` takes a signed 16-bit negation never to wrap, and finds zeros in registers too.
+            Op::Sub => ("sub", class.integer(class != Class::B16)),
             Op::Mul => ("mul.lo", class.integer(true)),
             Op::UDiv | Op::SDiv => ("div", class.integer(signed)),
             Op::URem | Op::SRem => ("rem", class.integer(signed)),
@@ -33,7 +34,7 @@ impl Writer<'_> {
                 let source = self.source(a);
                 return self.define(value, &["not", suffix], &[source]);
             }
-            Op::Sub if self.raw(a) == Operand::Integer(0) => {
+            Op::Sub if class != Class::B16 && self.raw(a) == Operand::Integer(0) => {
                 let source = self.source(b);
                 return self.define(value, &["neg", suffix], &[source]);
             }

@@ -10,12 +10,14 @@ mod atomics;
 mod bulk;
 mod census;
 mod constants;
+mod division;
 mod expand;
 mod image;
 mod scalarize;
 mod wide;
 
 pub use constants::holds_expression;
+pub use division::{HighProducts, divide_by_constant};
 pub use expand::expand_in_every_lane;
 pub use image::{Image, Reference};
 pub use scalarize::{packed_lanes, reduction_step};

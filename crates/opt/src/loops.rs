@@ -9,6 +9,7 @@ mod pointers;
 pub mod regroup;
 pub mod rotate;
 pub mod sink;
+mod tested;
 mod trips;
 pub mod unroll;
 

@@ -7,6 +7,7 @@
 mod chip;
 mod convention;
 mod dialect;
+mod division;
 mod function;
 mod machine;
 mod names;
@@ -54,6 +55,7 @@ pub fn generate(
         let id = functions[at];
         let mut body = module.take_body(id).expect("a defined function");
         convention::make_explicit(module, &mut body, id)?;
+        division::shorten(module, &mut body);
         ferrocast_lower::legalize(module, &mut body, knowledge, &chip)?;
         body.compact();
         let forms = select::select(module, &mut body, &chip);

@@ -1,8 +1,10 @@
 //! Which operations a chip does directly.
 
 use crate::Chip;
-use ferrocast_ir::{Flags, Intrinsic, Module, Op, RmwOp, Type, TypeKind};
-use ferrocast_lower::{Machine, Operation};
+use ferrocast_ir::{Flags, Intrinsic, Module, Op, Outcome, Rewriter, RmwOp, Type, TypeKind, Value};
+use ferrocast_lower::{HighProducts, Machine, Operation, divide_by_constant};
+
+const MULTIPLY_HIGH: HighProducts = ["llvm.nvvm.mulhi.ull", "llvm.nvvm.mulhi.ll"];
 
 impl Chip {
     fn has_integer(&self, operation: Operation, bits: u32) -> bool {
@@ -26,8 +28,9 @@ impl Chip {
         let first = if scalar == Type::HALF { 53 } else { 90 };
         self.sm
             >= match operation {
-                Operation::Plain(Op::FAdd | Op::FSub | Op::FMul | Op::FCmp) => first,
-                Operation::Intrinsic(Fma | FMulAdd) => first.min(80),
+                Operation::Plain(Op::FCmp) => first,
+                Operation::Plain(Op::FAdd | Op::FSub | Op::FMul)
+                | Operation::Intrinsic(Fma | FMulAdd) => first.min(80),
                 Operation::Plain(Op::FNeg)
                 | Operation::Intrinsic(
                     FAbs | MinNum | MaxNum | MinimumNum | MaximumNum | Minimum | Maximum,
@@ -109,6 +112,12 @@ impl Machine for Chip {
     }
 
     fn multiply_high(&self) -> &'static str {
-        "llvm.nvvm.mulhi.ull"
+        MULTIPLY_HIGH[0]
+    }
+
+    /// `ptxas` divides by a constant as slowly as by a register.
+    fn expand(&self, b: &mut Rewriter, value: Value) -> Option<Outcome> {
+        b.body[value].op.is_division().then_some(())?;
+        divide_by_constant(b, value, MULTIPLY_HIGH).map(Outcome::Replace)
     }
 }

@@ -2,7 +2,6 @@
 
 mod bulk;
 mod bundles;
-mod division;
 mod expansions;
 mod library;
 mod named;
@@ -19,11 +18,10 @@ use ferrocast_ir::{
     Body, Build, Diagnostic, Flags, Intrinsic, Module, Op, Outcome, Rewriter, RmwOp, Type,
     TypeKind, Value,
 };
-use ferrocast_lower::{Machine, Operation, legalize};
+use ferrocast_lower::{HighProducts, Machine, Operation, divide_by_constant, legalize};
 use ferrocast_target::x86::Features;
 
-/// The high halves of the products of two `i64`, unsigned and signed.
-pub const MULTIPLY_HIGH: [&str; 2] = ["llvm.x86.mul.high", "llvm.x86.imul.high"];
+pub const MULTIPLY_HIGH: HighProducts = ["llvm.x86.mul.high", "llvm.x86.imul.high"];
 
 #[derive(Clone, Copy)]
 struct Processor {
@@ -149,7 +147,7 @@ impl Machine for Processor {
             None if matches!(inst.op, Op::Load | Op::Store) => {
                 return vectors::boolean_access(b, *self, value);
             }
-            None if inst.op.is_division() => division::by_constant(b, value),
+            None if inst.op.is_division() => divide_by_constant(b, value, MULTIPLY_HIGH),
             None => None,
         };
         (replacement.or_else(|| library::call_for(b, *self, value))).map(Outcome::Replace)

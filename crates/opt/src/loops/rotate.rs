@@ -1,6 +1,6 @@
 //! Moves a loop's test from its top to its bottom, with a copy before the loop as a guard.
 
-use super::{Nest, move_loop_metadata};
+use super::{Nest, move_loop_metadata, tested};
 use crate::copying::{Copier, copy_for_predecessor};
 use crate::manager::Function;
 use crate::sroa;
@@ -79,13 +79,14 @@ pub fn run(f: &mut Function) -> bool {
 }
 
 fn run_on(f: &mut Function, nest: &Nest) -> bool {
+    let has_resolved = tested::resolve_choices(f, nest);
     let chosen: Vec<LoopId> = nest
         .loops
         .all()
         .filter(|&id| is_worthwhile(f, nest, id))
         .collect();
     if chosen.is_empty() {
-        return false;
+        return has_resolved;
     }
     let mut uses = f.body.use_counts();
     for &id in &chosen {

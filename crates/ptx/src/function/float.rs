@@ -64,6 +64,20 @@ impl Writer<'_> {
         );
     }
 
+    /// Before `sm_90`, `fma` is the only arithmetic on `bfloat`.
+    fn as_fused(&mut self, value: Value, inst: &Inst, [x, y]: [Value; 2]) {
+        let mut number = |number: f32| {
+            let upper_half = number.to_bits() >> 16;
+            self.module.float_bits(inst.ty, upper_half.into()).into()
+        };
+        let operands = match inst.op {
+            Op::FAdd => [y, number(1.0), x],
+            Op::FSub => [y, number(-1.0), x],
+            _ => [x, y, number(-0.0)],
+        };
+        self.float_operation(value, ["fma", ".rn", ""], &operands);
+    }
+
     pub(super) fn float(&mut self, value: Value, inst: &Inst, operands: &[Value]) {
         // Without a stated rounding the assembler may fuse operations.
         let rounding = if inst.flags.has(Flags::CONTRACT) {
@@ -75,6 +89,11 @@ impl Writer<'_> {
         let (parts, operands) = match inst.op {
             Op::FMul if self.forms[value.index()] != Form::Plain => {
                 (["fma", ".rn", flush], operands)
+            }
+            Op::FAdd | Op::FSub | Op::FMul
+                if self.chip.sm < 90 && self.module.types.scalar(inst.ty) == Type::BFLOAT =>
+            {
+                return self.as_fused(value, inst, [operands[0], operands[1]]);
             }
             Op::FAdd => (["add", rounding, flush], operands),
             Op::FSub => (["sub", rounding, flush], operands),

@@ -1,12 +1,12 @@
 //! Rewrites vector operations that the processor lacks as ones that it has, on whole vectors.
 
 use super::whole::is_selected;
-use super::{Processor, division, expansions, named};
+use super::{MULTIPLY_HIGH, Processor, expansions, named};
 use crate::shape::Kind;
 use ferrocast_ir::{
     Build, Flags, Inst, IntPredicate, Intrinsic, Op, Outcome, POISON_LANE, Rewriter, Type, Value,
 };
-use ferrocast_lower::{Operation, expand_in_every_lane, reduction_step};
+use ferrocast_lower::{Operation, divide_by_constant, expand_in_every_lane, reduction_step};
 use ferrocast_target::x86::Features;
 use smallvec::SmallVec;
 
@@ -80,7 +80,7 @@ pub fn instruction(b: &mut Rewriter, cpu: Processor, value: Value) -> Outcome {
         UDiv | SDiv | URem | SRem if shape.lane == 1 && is_by_constant => {
             promoted(b, value, Type::I16, [extension; 2], Trunc)
         }
-        UDiv | SDiv | URem | SRem => return division::by_constant(b, value).into(),
+        UDiv | SDiv | URem | SRem => return divide_by_constant(b, value, MULTIPLY_HIGH).into(),
         FAdd | FSub | FMul | FDiv | FCmp
             if b.module.types.scalar(ty) == Type::HALF && cpu.has(Features::F16C) =>
         {

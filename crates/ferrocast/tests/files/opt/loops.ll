@@ -21,6 +21,29 @@ end:
   ret void
 }
 
+; CHECK-LABEL: @python_range(
+; CHECK-NOT: select
+; CHECK: ret void
+define void @python_range(ptr %p, i64 %n) {
+entry:
+  br label %loop
+loop:
+  %left = phi i64 [ %n, %entry ], [ %left.next, %body ]
+  %i = phi i64 [ 0, %entry ], [ %i.next, %body ]
+  %more = icmp sgt i64 %left, 0
+  %fewer = add nsw i64 %left, -1
+  %after = add i64 %i, 3
+  %left.next = select i1 %more, i64 %fewer, i64 %left
+  %i.next = select i1 %more, i64 %after, i64 %i
+  %item = select i1 %more, i64 %i, i64 0
+  br i1 %more, label %body, label %end
+body:
+  store volatile i64 %item, ptr %p
+  br label %loop
+end:
+  ret void
+}
+
 ; CHECK-LABEL: @asked_not_to_unroll(
 ; CHECK: store
 ; CHECK-NOT: store

@@ -1,17 +1,14 @@
 //! Divides by a constant with a multiplication.
 
-use super::MULTIPLY_HIGH;
 use ferrocast_ir::{Build, Flags, Op, Rewriter, Type, Value, sign_extend};
 
-fn multiply_high(b: &mut Rewriter, x: Value, by: u128, signed: bool) -> Value {
+/// The intrinsics that give the high half of the product of two `i64`, unsigned and signed.
+pub type HighProducts = [&'static str; 2];
+
+fn multiply_high(b: &mut Rewriter, names: HighProducts, x: Value, by: u128, signed: bool) -> Value {
     let (ty, by) = (b.ty(x), b.int_like(x, by as i128));
     if ty == Type::I64 {
-        return b.call_named(
-            MULTIPLY_HIGH[usize::from(signed)],
-            ty,
-            &[x, by],
-            Flags::NONE,
-        );
+        return b.call_named(names[usize::from(signed)], ty, &[x, by], Flags::NONE);
     }
     let bits = b.width(ty);
     let double = b.module.types.int(bits * 2);
@@ -32,25 +29,38 @@ fn multiplier(divisor: u128, bits: u32, slack: u32) -> Option<(u128, u32)> {
     })
 }
 
-fn unsigned_quotient(b: &mut Rewriter, x: Value, divisor: u128, bits: u32) -> Value {
+fn unsigned_quotient(
+    b: &mut Rewriter,
+    names: HighProducts,
+    x: Value,
+    divisor: u128,
+    bits: u32,
+) -> Value {
     let log = divisor.ilog2();
     if divisor.is_power_of_two() {
         return b.binary_imm(Op::LShr, x, log.into());
     }
     if let Some((factor, shift)) = multiplier(divisor, bits, 0) {
-        let high = multiply_high(b, x, factor, false);
+        let high = multiply_high(b, names, x, factor, false);
         return b.binary_imm(Op::LShr, high, shift.into());
     }
     // The multiplier has one bit too many. Adding `x` makes up for it, halved so as not to wrap.
     let factor = (((2 << log) - divisor) << bits) / divisor + 1;
-    let high = multiply_high(b, x, factor, false);
+    let high = multiply_high(b, names, x, factor, false);
     let gap = b.binary(Op::Sub, x, high);
     let half = b.binary_imm(Op::LShr, gap, 1);
     let mean = b.binary(Op::Add, half, high);
     b.binary_imm(Op::LShr, mean, log.into())
 }
 
-fn signed_quotient(b: &mut Rewriter, x: Value, size: u128, bits: u32, is_exact: bool) -> Value {
+fn signed_quotient(
+    b: &mut Rewriter,
+    names: HighProducts,
+    x: Value,
+    size: u128,
+    bits: u32,
+    is_exact: bool,
+) -> Value {
     let (log, top) = (size.ilog2(), i128::from(bits) - 1);
     if size.is_power_of_two() && (is_exact || log == 0) {
         return b.binary_imm(Op::AShr, x, log.into());
@@ -66,7 +76,7 @@ fn signed_quotient(b: &mut Rewriter, x: Value, size: u128, bits: u32, is_exact: 
         return b.binary_imm(Op::AShr, biased, log.into());
     }
     let (factor, shift) = multiplier(size, bits, 1).expect("the last shift always serves");
-    let mut high = multiply_high(b, x, factor, true);
+    let mut high = multiply_high(b, names, x, factor, true);
     if factor >> top != 0 {
         high = b.binary(Op::Add, high, x);
     }
@@ -75,7 +85,8 @@ fn signed_quotient(b: &mut Rewriter, x: Value, size: u128, bits: u32, is_exact: 
     b.binary(Op::Add, floor, is_negative)
 }
 
-pub fn by_constant(b: &mut Rewriter, division: Value) -> Option<Value> {
+/// `None` unless the divisor is a constant.
+pub fn divide_by_constant(b: &mut Rewriter, division: Value, names: HighProducts) -> Option<Value> {
     let inst = b.body[division];
     let [x, y] = [0, 1].map(|at| b.body.operand(division, at));
     let (own_bits, signed) = (b.width(inst.ty), matches!(inst.op, Op::SDiv | Op::SRem));
@@ -95,8 +106,8 @@ pub fn by_constant(b: &mut Rewriter, division: Value) -> Option<Value> {
     };
     let (wide, bits) = (b.resize(x, ty, signed), b.width(ty));
     let mut quotient = match signed {
-        true => signed_quotient(b, wide, size, bits, inst.flags.has(Flags::EXACT)),
-        false => unsigned_quotient(b, wide, size, bits),
+        true => signed_quotient(b, names, wide, size, bits, inst.flags.has(Flags::EXACT)),
+        false => unsigned_quotient(b, names, wide, size, bits),
     };
     if divisor < 0 {
         quotient = b.negate(quotient);

@@ -1,0 +1,50 @@
+; What ptxas gets wrong or does slowly, which the emulator cannot show.
+; RUN: llc -mtriple=nvptx64 -mcpu=sm_80 %s -o - | FileCheck %s
+
+; CHECK-LABEL: negation(
+; CHECK: sub.u16
+define i16 @negation(i16 %x) {
+  %r = sub i16 0, %x
+  ret i16 %r
+}
+
+; CHECK-LABEL: magnitude(
+; CHECK-NOT: {{(abs|neg|sub)\.s16}}
+; CHECK: ret;
+define i16 @magnitude(i16 %x) {
+  %r = call i16 @llvm.abs.i16(i16 %x, i1 false)
+  ret i16 %r
+}
+
+; CHECK-LABEL: free_sign(
+; CHECK: neg.f32
+define float @free_sign(float %x, float %y, i1 %c) {
+  %n = fneg float %x
+  %s = select i1 %c, float %n, float %y
+  %r = fmul float %s, %y
+  ret float %r
+}
+
+; CHECK-LABEL: by_constants(
+; CHECK-NOT: {{div|rem}}
+; CHECK: ret;
+define i64 @by_constants(i64 %x, i32 %y) {
+  %q = sdiv i64 %x, 10
+  %r = urem i32 %y, 7
+  %wide = zext i32 %r to i64
+  %sum = add i64 %q, %wide
+  ret i64 %sum
+}
+
+; CHECK-LABEL: one_quotient(
+; CHECK-NOT: rem
+; CHECK: div.u32
+; CHECK: div.s64
+; CHECK-NOT: {{div|rem}}
+; CHECK: ret;
+define i64 @one_quotient(i64 %x, i64 %y) {
+  %r = srem i64 %x, %y
+  %q = sdiv i64 %x, %y
+  %sum = xor i64 %q, %r
+  ret i64 %sum
+}

@@ -118,7 +118,7 @@ impl Selector<'_> {
         if self.is_uniform(offset) {
             let (register, immediate) = match self.offset_parts(offset, 0xf_ffff) {
                 (_, register, immediate) if immediate % 4 == 0 => (register, immediate),
-                // Each field loses its low two bits, so these must be added first.
+                // gfx9's manuals leave open whether each field loses its low two bits.
                 _ => (self.word(offset), 0),
             };
             let form = request(SCALAR_LOADS[count.next_power_of_two().ilog2() as usize])

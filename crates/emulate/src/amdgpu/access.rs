@@ -155,6 +155,20 @@ struct Resource {
     last: u32,
 }
 
+/// The scalar unit drops the low two bits of each part before it adds them, which no code means it
+/// to do. A buffer's offsets are added first, and so are one part.
+fn check_scalar_address(parts: &[u64], offset: i64) -> Result<()> {
+    if parts.iter().any(|part| part % 4 != 0) {
+        return Err(Error::fault(format!(
+            "a part of the scalar address {parts:x?} is misaligned"
+        )));
+    }
+    if offset < 0 {
+        return Err(Error::fault("a scalar access has a negative offset"));
+    }
+    Ok(())
+}
+
 impl Wave {
     pub fn transfer(
         &mut self,
@@ -265,7 +279,7 @@ impl Wave {
             }
         }
         let is_atomic = inst.op.is(Traits::ATOMIC);
-        if is_atomic && !place.is_aligned(size) || format == Format::Smem && !place.is_aligned(4) {
+        if is_atomic && !place.is_aligned(size) {
             return Err(Error::fault(format!("{place:x?} is misaligned")));
         }
         if is_atomic && size == 8 && matches!(place, Place::Scratch(_)) {
@@ -378,12 +392,16 @@ impl Wave {
                     self.resource(inst.src[0]),
                     part(1).wrapping_add_signed(offset),
                 );
+                check_scalar_address(&[resource.base, offset], inst.modifiers.offset.into())?;
                 match offset < resource.records * resource.stride.max(1) {
                     true => Place::Global(resource.base + offset),
                     false => Place::Nowhere,
                 }
             }
-            Format::Smem => Place::Global(part(0).wrapping_add(part(1))).plus(offset),
+            Format::Smem => {
+                check_scalar_address(&[part(0), part(1), offset as u64], part(1) as i64 + offset)?;
+                Place::Global(part(0).wrapping_add(part(1))).plus(offset)
+            }
             Format::Ds => {
                 let base = if transfer.adds_lane {
                     u64::from(self.scalars[M0] & 0xffff)

@@ -14,7 +14,7 @@ pub enum Unit {
     Scalar,
     Memory,
     Vector,
-    /// A vector instruction that writes the high half, or a part that SDWA selects.
+    /// A vector instruction that writes above the low end of a register, or a part that SDWA selects.
     Partial,
     Transcendental,
     Dot,
@@ -54,6 +54,8 @@ impl Unit {
                 Self::Partial
             }
             Format::Valu if inst.modifiers.op_sel & 8 != 0 => Self::Partial,
+            // These number a byte with two bits.
+            _ if name.starts_with("v_cvt_sr_") && inst.modifiers.op_sel & 4 != 0 => Self::Partial,
             _ => Self::Vector,
         }
     }
@@ -95,8 +97,12 @@ struct Clocks {
 pub struct Hazards {
     now: Clocks,
     writes: Vec<Option<Write>>,
-    /// The wait state until which an earlier instruction may still read each register.
-    read_until: Vec<u64>,
+    /// The wait state until which a store may still read each register.
+    stored_until: Vec<u64>,
+    /// The same for the sum of a matrix product, which another product may overwrite.
+    summed_until: Vec<u64>,
+    /// The last matrix product of doubles, and the wait state after it.
+    double_product: Option<(Op, u64)>,
     /// The last `s_setreg`: its register, and the wait state after it.
     setting: Option<(i32, u64)>,
     /// The vector clock when all vector results were last known to be written.
@@ -108,7 +114,9 @@ impl Default for Hazards {
         Self {
             now: Clocks::default(),
             writes: vec![None; REGISTERS],
-            read_until: vec![0; REGISTERS],
+            stored_until: vec![0; REGISTERS],
+            summed_until: vec![0; REGISTERS],
+            double_product: None,
             setting: None,
             drained: 0,
         }
@@ -154,19 +162,29 @@ impl Hazards {
         let has_offset_register = matches!(format, Format::Mubuf | Format::Mtbuf)
             && !matches!(inst.src[3], Operand::Constant(_));
         for span in &step.reads {
-            let delay = match (step.unit, span.slot) {
-                (Unit::Narrow(passes), 2) if !inst.op.is(Traits::READS_DESTINATION) => passes - 1,
+            let (until, delay) = match (step.unit, span.slot) {
+                (Unit::Narrow(passes), 2) if !inst.op.is(Traits::READS_DESTINATION) => {
+                    (&mut self.summed_until, passes - 1)
+                }
                 (Unit::Memory, 1)
                     if span.count > 2
                         && format.is_vector_memory()
                         && format != Format::Mimg
                         && !has_offset_register =>
                 {
-                    1 + u8::from(chip.generation == Generation::Gfx94)
+                    (
+                        &mut self.stored_until,
+                        1 + u8::from(chip.generation == Generation::Gfx94),
+                    )
                 }
                 _ => continue,
             };
-            self.read_until[span.registers()].fill(self.now.wait_states + u64::from(delay));
+            for until in &mut until[span.registers()] {
+                *until = (self.now.wait_states + u64::from(delay)).max(*until);
+            }
+        }
+        if matches!(step.unit, Unit::Double(_)) {
+            self.double_product = Some((inst.op, self.now.wait_states));
         }
         Ok(())
     }
@@ -187,12 +205,12 @@ impl Hazards {
             .chain(step.writes.iter().map(|span| (span, false)))
         {
             for register in span.registers() {
-                if !is_read
-                    && step.unit.is_vector()
-                    && !step.unit.is_mfma()
-                    && now < self.read_until[register]
-                {
-                    let (name, missing) = (name_of(register), self.read_until[register] - now);
+                let read_until = match step.unit.is_mfma() {
+                    true => self.stored_until[register],
+                    false => self.stored_until[register].max(self.summed_until[register]),
+                };
+                if !is_read && step.unit.is_vector() && now < read_until {
+                    let (name, missing) = (name_of(register), read_until - now);
                     return Err(Error::fault(format!(
                         "hazard: a store or matrix product reads {name} for {missing} more wait states"
                     )));
@@ -208,15 +226,7 @@ impl Hazards {
                     } else {
                         0
                     }),
-                    false if step.unit.is_mfma() => 0,
-                    false
-                        if write.unit == Unit::Dot
-                            && write.op != inst.op
-                            && step.unit.is_vector() =>
-                    {
-                        3
-                    }
-                    false => write.unit.latency(),
+                    false => write_delay(chip, step, &write),
                 };
                 let found = now - write.at.wait_states;
                 if found < needed.into() {
@@ -228,6 +238,12 @@ impl Hazards {
                     return Err(too_soon(&what, write.op, needed.into(), found));
                 }
             }
+        }
+        if let Some((product, at)) = self.double_product
+            && matches!(inst.op, Op::v_fma_f64 | Op::v_fmac_f64)
+            && now - at < 2
+        {
+            return Err(too_soon("a fused product of doubles", product, 2, now - at));
         }
         if matches!(
             inst.op,
@@ -298,6 +314,16 @@ fn selects_lane(op: Op) -> bool {
     matches!(op, Op::v_readlane_b32 | Op::v_writelane_b32)
 }
 
+/// The wait states that gfx9 needs between two writes of a register.
+fn write_delay(chip: &Chip, step: &Step, write: &Write) -> u8 {
+    match write.unit {
+        Unit::Partial => u8::from(chip.agprs > 0 && step.unit.is_vector()),
+        _ if step.unit.is_mfma() => 0,
+        Unit::Dot if write.op != step.inst.op && step.unit.is_vector() => 3,
+        unit => unit.latency(),
+    }
+}
+
 /// The wait states that every gfx9 chip needs between a write and a read.
 fn read_delay(step: &Step, span: Span, write: &Write) -> u8 {
     let (inst, register) = (&step.inst, usize::from(span.first));
@@ -354,5 +380,80 @@ fn cdna_read_delay(step: &Step, span: Span, write: &Write) -> u8 {
         Unit::Transcendental => u8::from(reader.is_vector() && reader != Unit::Transcendental),
         Unit::Partial => reader.is_vector().into(),
         _ => u8::from(reads_lane && span.slot == 0),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The fewest wait states before the last line with which gfx942 may run these.
+    fn needed(lines: &[&str]) -> usize {
+        let chip = Chip::from_name("gfx942").unwrap();
+        let (last, earlier) = lines.split_last().unwrap();
+        let passes = |&count: &usize| {
+            let mut hazards = Hazards::default();
+            [earlier, &vec!["s_nop 0"; count], &[last]]
+                .concat()
+                .iter()
+                .all(|line| {
+                    let (inst, mut bytes) =
+                        (ferrocast_gcn::parse(&chip, line).unwrap(), Vec::new());
+                    ferrocast_gcn::encode(&chip, &inst)
+                        .unwrap()
+                        .append_to(&mut bytes);
+                    hazards
+                        .advance(&chip, &Step::decode(&chip, &bytes).unwrap())
+                        .is_ok()
+                })
+        };
+        (0..20).find(passes).unwrap()
+    }
+
+    #[test]
+    fn a_matrix_product_waits_for_a_store_but_not_for_another_product() {
+        let product = "v_mfma_f32_4x4x4_16b_f16 v[4:7], v[0:1], v[2:3], 0";
+        let sum = "v_mfma_f32_16x16x16_f16 v[8:11], v[0:1], v[2:3], v[4:7]";
+        assert_eq!(
+            needed(&["global_store_dwordx4 v[0:1], v[4:7], off", product]),
+            2
+        );
+        assert_eq!(
+            needed(&["global_store_dwordx2 v[0:1], v[4:5], off", product]),
+            0
+        );
+        assert_eq!(needed(&[sum, product]), 0);
+    }
+
+    #[test]
+    fn a_store_does_not_shorten_the_reading_of_a_sum() {
+        let sum = "v_mfma_f32_32x32x8_f16 v[32:47], v[0:1], v[2:3], v[16:31]";
+        let store = "global_store_dwordx4 v[0:1], v[16:19], off";
+        assert_eq!(needed(&[sum, store, "v_mov_b32 v16, 1"]), 6);
+    }
+
+    #[test]
+    fn fused_doubles_wait_for_a_matrix_product_of_them() {
+        let product = "v_mfma_f64_4x4x4_4b_f64 v[0:1], v[2:3], v[4:5], 0";
+        assert_eq!(
+            needed(&[product, "v_fma_f64 v[6:7], v[8:9], v[8:9], v[8:9]"]),
+            2
+        );
+        assert_eq!(needed(&[product, "v_add_f64 v[6:7], v[8:9], v[8:9]"]), 0);
+    }
+
+    #[test]
+    fn a_result_above_the_low_end_is_not_touched_at_once() {
+        for next in ["v_mov_b32 v3, v0", "v_mov_b32 v0, 1"] {
+            assert_eq!(
+                needed(&["v_cvt_sr_fp8_f32 v0, v1, v2 op_sel:[0,0,1,0]", next]),
+                1
+            );
+            assert_eq!(
+                needed(&["v_cvt_pk_fp8_f32 v0, v1, v2 op_sel:[0,0,1]", next]),
+                1
+            );
+            assert_eq!(needed(&["v_cvt_sr_fp8_f32 v0, v1, v2", next]), 0);
+        }
     }
 }

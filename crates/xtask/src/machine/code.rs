@@ -229,3 +229,49 @@ fn emulate_amdgpu(
         cost,
     })
 }
+
+/// The interpreter runs no assembly, so these cannot be among the kept kernels.
+#[test]
+fn hazards_within_inline_assembly_are_padded() {
+    use crate::compiler::{Compiler, Job, Product};
+    let workload = Workload {
+        kernel: "test".to_owned(),
+        grid: Default::default(),
+        buffers: Vec::new(),
+        arguments: Vec::new(),
+        most_steps: 1000,
+        wave_size: 64,
+    };
+    let mut faults = Vec::new();
+    for [first, second] in [
+        [
+            "global_store_dwordx4 v[0:1], v[4:7], off",
+            "v_mfma_f32_4x4x4_16b_f16 v[4:7], v[0:1], v[2:3], 0",
+        ],
+        [
+            "v_mfma_f64_4x4x4_4b_f64 v[0:1], v[2:3], v[2:3], 0",
+            "v_fma_f64 v[4:5], v[6:7], v[6:7], v[6:7]",
+        ],
+        [
+            "v_cvt_sr_fp8_f32 v0, v1, v2 op_sel:[0,0,1,0]",
+            "v_mov_b32 v3, v0",
+        ],
+        [
+            "v_cvt_pk_fp8_f32 v0, v1, v2 op_sel:[0,0,1]",
+            "v_mov_b32 v0, 1",
+        ],
+    ] {
+        // Without lanes, the store needs no address.
+        let ir = format!(
+            r#"define amdgpu_kernel void @test() {{
+                call void asm sideeffect "s_mov_b64 exec, 0\0A{first}\0A{second}", "~{{v[0:7]}}"()
+                ret void
+            }}"#
+        );
+        let compiled =
+            Compiler::Ferrocast.compile(&Job::of_text(&ir, "gfx942"), Product::OptimizedCode);
+        let code = Code::load(Target::Amdgpu, compiled.unwrap()).unwrap();
+        faults.extend(code.emulate(&workload).err());
+    }
+    assert_eq!(faults, []);
+}

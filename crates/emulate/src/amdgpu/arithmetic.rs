@@ -85,9 +85,7 @@ impl Rule {
             meaning,
             is_signed: name
                 .split('_')
-                .find(|part| {
-                    part.ends_with(['2', '4', '6']) && part.len() == 3 && !part.starts_with("or")
-                })
+                .find(|part| part.ends_with(['2', '4', '6']) && part.len() == 3)
                 .is_some_and(|part| part.starts_with('i')),
             keeps_subnormals: matches!(stem, "cndmask" | "mov" | "div_fmas")
                 || stem.ends_with("class"),

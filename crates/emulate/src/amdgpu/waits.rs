@@ -97,6 +97,8 @@ impl Outstanding {
         // A later load of the same queue lands later, so it may take the same register.
         let in_order = match step.inst.op.format() {
             Format::Ds => Some(Queue::Lds),
+            // It may come from either kind of memory.
+            Format::Flat => None,
             format if format.is_vector_memory() => Some(Queue::Vector),
             _ => None,
         };

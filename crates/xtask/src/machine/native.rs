@@ -162,6 +162,12 @@ fn outside(name: &str) -> Result<u64> {
     Ok(*found.with_context(|| format!("`{name}` is not defined"))? as u64)
 }
 
+/// Whether the code before a displacement is a `mov`, a `test` or one of the eight plain operations,
+/// after a REX prefix. Only these may have a relocation that lets a linker rewrite them.
+fn may_be_relaxed(code: &[u8]) -> bool {
+    matches!(code, [.., 0x40..=0x4f, opcode, _] if matches!(opcode, 0x8b | 0x85) || opcode & !0x38 == 3)
+}
+
 /// Links an object in memory, and gives the address of a function.
 fn load(object: &[u8], entry: &str) -> Result<(Mapping, u64)> {
     let file = object::File::parse(object)?;
@@ -212,7 +218,13 @@ fn load(object: &[u8], entry: &str) -> Result<(Mapping, u64)> {
             let (value, bytes) = match r_type {
                 elf::R_X86_64_64 => (real, 8),
                 elf::R_X86_64_PC32 | elf::R_X86_64_PLT32 => (near.wrapping_sub(here), 4),
-                elf::R_X86_64_REX_GOTPCRELX => (slot.wrapping_sub(here), 4),
+                elf::R_X86_64_REX_GOTPCRELX => {
+                    ensure!(
+                        may_be_relaxed(&image.0[..place]),
+                        "a linker would corrupt the reader of a GOT slot at {offset:#x}"
+                    );
+                    (slot.wrapping_sub(here), 4)
+                }
                 _ => bail!("relocation {r_type} is not supported"),
             };
             image.write(

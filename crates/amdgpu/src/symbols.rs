@@ -6,6 +6,7 @@ use ferrocast_hsaco::{Data, Definition, Linkage, Pointer, Symbol, SymbolId, Visi
 use ferrocast_ir::{self as ir, Body, Diagnostic, GlobalId, GlobalKind, Module, ThreadLocal};
 use ferrocast_lower::Image;
 use ferrocast_target::amdgpu::{CONSTANT, FLAT, GLOBAL, LOCAL};
+use rustc_hash::FxHashSet;
 
 pub fn is_in_device_memory(space: u32) -> bool {
     matches!(space, FLAT | GLOBAL | CONSTANT)
@@ -136,5 +137,23 @@ pub fn describe(module: &mut Module) -> Result<Vec<Symbol>> {
             definition,
         })
     };
-    ids.map(describe).collect()
+    let symbols = ids.map(describe).collect::<Result<Vec<_>>>()?;
+    check_names(module, &symbols)?;
+    Ok(symbols)
+}
+
+/// `@a` and `@"\01a"` are two globals with one symbol.
+fn check_names(module: &Module, symbols: &[Symbol]) -> Result<()> {
+    let mut defined = FxHashSet::default();
+    for (id, global) in module.globals() {
+        let name = &symbols[id.index()].name;
+        let is_written = !global.is_declaration()
+            && global.linkage != ir::Linkage::AvailableExternally
+            && global.space != LOCAL;
+        if is_written && !defined.insert(name) {
+            let message = format!("the symbol `{}` is defined twice", name.escape_ascii());
+            return Err(Diagnostic::new(global.origin, message));
+        }
+    }
+    Ok(())
 }

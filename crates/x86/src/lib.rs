@@ -29,6 +29,7 @@ use ferrocast_ir::{AttributeKind, Diagnostic, GlobalId, Linkage, Module, Origin}
 use ferrocast_target::x86::Features;
 use ferrocast_target::{Form, Usage};
 use form::Op;
+use rustc_hash::FxHashSet;
 use unit::Output;
 
 /// The stages after which there is machine IR to write.
@@ -91,7 +92,8 @@ fn check_module(module: &Module, settings: &Settings) -> Result<(), String> {
 }
 
 fn check_names(module: &Module) -> Result<(), Diagnostic> {
-    for (_, global) in module.globals() {
+    let mut defined = FxHashSet::default();
+    for (id, global) in module.globals() {
         let comdat = global
             .comdat
             .map(|index| module.comdats[index as usize].name);
@@ -101,6 +103,13 @@ fn check_names(module: &Module) -> Result<(), Diagnostic> {
                 global.origin,
                 "a name in ELF cannot hold a zero byte",
             ));
+        }
+        if !global.is_declaration()
+            && global.linkage != Linkage::AvailableExternally
+            && let Some(name) = defined.replace(unit::symbol_name(module, id))
+        {
+            let message = format!("the symbol `{}` is defined twice", name.escape_ascii());
+            return Err(Diagnostic::new(global.origin, message));
         }
     }
     Ok(())

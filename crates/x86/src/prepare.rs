@@ -66,9 +66,7 @@ impl Processor {
             Op::VaArg => return variadic::next_argument(b, value),
             Op::Call => match b.module.intrinsic_of(b.body, value) {
                 None => Outcome::Keep,
-                Some(which) if which.is_memory_transfer() || which.is_memory_fill() => {
-                    bulk::expand(b, self.widest, value, which)
-                }
+                Some(which) if which.is_bulk() => bulk::expand(b, self.widest, value, which),
                 Some(which) => vectors::call(b, self, value, which),
             },
             _ if b.module.types.is_vector(inst.ty) => vectors::instruction(b, self, value),

@@ -180,9 +180,15 @@ fn launches(
         .collect())
 }
 
-/// Describes the first difference. Which NaN an operation gives is open.
+/// Which NaN an operation gives is open. Small negative integers read as NaNs, but are not.
+fn are_alike(words: [[u8; 4]; 2]) -> bool {
+    let is_nan = |&word: &[u8; 4]| f32::from_le_bytes(word).is_nan();
+    let is_integer = |&word: &[u8; 4]| (-1 << 20..0).contains(&i32::from_le_bytes(word));
+    words[0] == words[1] || words.iter().all(is_nan) && !words.iter().all(is_integer)
+}
+
+/// Describes the first difference.
 fn difference(expected: &Run, found: &Run) -> Option<String> {
-    let is_nan = |word: &[u8; 4]| f32::from_le_bytes(*word).is_nan();
     expected
         .buffers
         .iter()
@@ -190,7 +196,7 @@ fn difference(expected: &Run, found: &Run) -> Option<String> {
         .enumerate()
         .find_map(|(index, (wanted, got))| {
             let mut words = wanted.as_chunks().0.iter().zip(got.as_chunks().0);
-            let offset = 4 * words.position(|(a, b)| a != b && !(is_nan(a) && is_nan(b)))?;
+            let offset = 4 * words.position(|(&a, &b)| !are_alike([a, b]))?;
             Some(format!(
                 "buffer {index}, byte {offset}: {}",
                 describe(&defined(wanted), &defined(got), offset)
@@ -224,4 +230,10 @@ impl Modules {
         }
         Ok(Ok(least))
     }
+}
+
+#[test]
+fn nans_may_differ_but_negative_integers_may_not() {
+    assert!(are_alike([0x7fc0_0000, u32::MAX].map(u32::to_le_bytes)));
+    assert!(!are_alike([-1, -2].map(i32::to_le_bytes)));
 }

@@ -48,7 +48,9 @@ pub fn are_close(first: &[u8], second: &[u8], offset: usize) -> bool {
     // Cancellation leaves an error that is relative to the inputs, which are near 1. Subnormals are
     // left out because small integers read as such.
     let is_near = |[a, b]: [f64; 2], least: f64, tolerance: f64| {
-        a.abs().max(b.abs()) >= least && (a - b).abs() <= tolerance * a.abs().max(1.0)
+        a.is_finite()
+            && a.abs().max(b.abs()) >= least
+            && (a - b).abs() <= tolerance * a.abs().max(1.0)
     };
     let singles = [first, second].map(|bytes| f32::from_le_bytes(word(bytes, offset)).into());
     let doubles = [first, second].map(|bytes| f64::from_le_bytes(word(bytes, offset)));
@@ -65,6 +67,7 @@ mod tests {
         assert!(close(1.5f32.to_bits(), 1.5f32.to_bits() + 2));
         assert!(!close(1.5f32.to_bits(), 1.501f32.to_bits()));
         assert!(!close(7, 8));
+        assert!(!close(f32::INFINITY.to_bits(), 1.5f32.to_bits()));
     }
 
     #[test]

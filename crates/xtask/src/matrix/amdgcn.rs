@@ -86,10 +86,10 @@ fn buffers(probes: &mut Vec<Probe>) {
 
 /// Sums that wrap and sums that cannot, in a buffer whose descriptor differs from lane to lane.
 fn offsets(probes: &mut Vec<Probe>) {
-    for (bases, sum) in [
-        ([-28, -24], "add i32 %base#, 60"),
-        ([92, 96], "add i32 %base#, -60"),
-        ([4, 8], "add nuw i32 %base#, 28"),
+    for (name, bases, sum) in [
+        ("wrapping", [-28, -24], "add i32 %base#, 60"),
+        ("negative", [92, 96], "add i32 %base#, -60"),
+        ("nuw", [4, 8], "add nuw i32 %base#, 28"),
     ] {
         let code = format!(
             "%resource# = call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p0(ptr $d, i16 0, i64 64, i32 822243328)
@@ -100,7 +100,7 @@ fn offsets(probes: &mut Vec<Probe>) {
             bases[0], bases[1]
         );
         probes.push(Probe::new(
-            "amdgcn.buffer.offset",
+            &format!("amdgcn.buffer.offset {name}"),
             &[I32, Ty::BOOL],
             &[I32],
             code,

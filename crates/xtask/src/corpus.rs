@@ -53,11 +53,15 @@ pub fn run(arguments: &Arguments, folder: &Path, tally: &mut Tally) -> Result<()
         arguments.libraries.as_deref(),
         arguments.selection.target,
     )?;
+    ensure!(
+        !entries.is_empty(),
+        "the corpus has no file for this `--target`"
+    );
     entries
         .iter_mut()
         .for_each(|entry| entry.name.insert_str(0, "corpus/"));
     entries.retain(|entry| entry.name.contains(&arguments.selection.pattern));
-    let mut table = Table::default();
+    let (mut table, before) = (Table::default(), tally.total());
     arguments.threads.run(
         entries.len(),
         |index| entries[index].name.clone(),
@@ -81,6 +85,10 @@ pub fn run(arguments: &Arguments, folder: &Path, tally: &mut Tally) -> Result<()
         false => "executed instructions",
     };
     table.finish(unit, entries.len());
+    ensure!(
+        entries.is_empty() || tally.total() > before,
+        "no kernel of the corpus runs"
+    );
     Ok(())
 }
 

@@ -63,8 +63,8 @@ enum Who {
 
 #[derive(Default)]
 pub struct Tally {
-    pub passed: usize,
-    pub failed: usize,
+    passed: usize,
+    failed: usize,
 }
 
 impl Tally {
@@ -78,10 +78,14 @@ impl Tally {
         }
     }
 
+    pub fn total(&self) -> usize {
+        self.passed + self.failed
+    }
+
     /// Prints the last line of a run, and gives whether the run proved anything and passed.
     pub fn finish(self) -> Result<bool> {
         println!("{} passed, {} failed", self.passed, self.failed);
-        ensure!(self.passed + self.failed > 0, "nothing was selected");
+        ensure!(self.total() > 0, "nothing was selected");
         Ok(self.failed == 0)
     }
 }
@@ -222,7 +226,7 @@ fn check_functions(
         };
         module.defined_functions().into_iter().map(check).collect()
     };
-    let mut unsuitable = 0;
+    let (mut unsuitable, before) = (0, tally.total());
     keeper.arguments.threads.run(
         files.len(),
         |index| name_of(&files[index]),
@@ -239,6 +243,10 @@ fn check_functions(
     println!(
         "functions: {unsuitable} in {} files cannot be run and do not count",
         files.len()
+    );
+    ensure!(
+        files.is_empty() || tally.total() > before,
+        "no function of the folder runs"
     );
     Ok(())
 }

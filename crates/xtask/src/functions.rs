@@ -8,7 +8,7 @@ use crate::compiler::{self, TRIPLE};
 use crate::matrix::{observe, slot_size};
 use crate::shrink::remove_unused_globals;
 use crate::types::{Lane, Ty, pick};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use fastrand::Rng;
 use ferrocast_ir::{Convention, GlobalId, Linkage, Module, ReadOptions, Type};
 use std::path::{Path, PathBuf};
@@ -53,6 +53,7 @@ pub fn files(folder: &Path) -> Result<Vec<PathBuf>> {
             files.push(path);
         }
     }
+    ensure!(!files.is_empty(), "{} has no `.ll` file", folder.display());
     files.sort();
     Ok(files)
 }

@@ -4,7 +4,7 @@ use crate::compiler::Job;
 use crate::target::Target;
 use anyhow::{Context, Result};
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub struct Entry {
     pub name: String,
@@ -36,14 +36,17 @@ pub fn rows(folder: &Path) -> Result<Vec<Row>> {
     Ok(lines.map(row).collect())
 }
 
-/// The files for a target. Libraries are in `libraries`, or else in a folder of that name in the
-/// corpus or beside it.
+/// The folder `libraries` in a corpus, or else beside it.
+pub fn usual_libraries(folder: &Path) -> PathBuf {
+    match folder.join("libraries") {
+        inside if inside.is_dir() => inside,
+        _ => folder.join("../libraries"),
+    }
+}
+
+/// The files for a target.
 pub fn read(folder: &Path, libraries: Option<&Path>, target: Target) -> Result<Vec<Entry>> {
-    let libraries = match libraries {
-        Some(given) => given.to_owned(),
-        None if folder.join("libraries").is_dir() => folder.join("libraries"),
-        None => folder.join("../libraries"),
-    };
+    let libraries = libraries.map_or_else(|| usual_libraries(folder), Path::to_owned);
     let read = |path: &str| read_file(folder, path);
     let mut entries = Vec::new();
     for row in rows(folder)? {

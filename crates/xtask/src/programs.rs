@@ -109,8 +109,8 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
     ensure!(!cpus.is_empty(), "this machine does not run x86-64 code");
     let mut tally = Tally::default();
     if let Some(wanted) = arguments.csmith {
-        let mut first = arguments.seed;
-        while let count @ 1.. = wanted - tally.passed - tally.failed {
+        let (mut first, mut idle) = (arguments.seed, 0);
+        while let count @ 1.. = wanted - tally.total() {
             let name = |at: usize| {
                 format!(
                     "csmith --seed {} for {}",
@@ -124,7 +124,7 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
                     csmith(first + at, cpus[(first + at) % cpus.len()]).transpose(),
                 )
             };
-            let before = tally.passed + tally.failed;
+            let before = tally.total();
             arguments.threads.run(
                 count,
                 name,
@@ -136,10 +136,12 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
                         .for_each(|outcome| tally.count(&name(at), outcome))
                 },
             );
-            ensure!(
-                count < 20 || tally.passed + tally.failed > before,
-                "none of clang's programs runs"
-            );
+            idle = if tally.total() > before {
+                0
+            } else {
+                idle + count
+            };
+            ensure!(idle < 20, "none of clang's programs runs");
             first += count;
         }
         println!(

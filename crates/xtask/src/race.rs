@@ -2,6 +2,7 @@
 
 use crate::clang::Workshop;
 use crate::machine::native;
+use crate::manifest::geometric_mean;
 use anyhow::{Result, bail, ensure};
 use ferrocast::{Emit, Level};
 use std::path::Path;
@@ -37,7 +38,7 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         shop.theirs(&kernels, &["-DTABLE=theirs"], "theirs.o")?,
         shop.theirs(&folder.join("timer.c"), &[], "timer.o")?,
     ];
-    let (mut logarithms, mut all_agree) = ([Vec::new(), Vec::new()], true);
+    let (mut ratios, mut all_agree) = ([Vec::new(), Vec::new()], true);
     println!(
         "{:20}{:>10}{:>10}{:>8}",
         "kernel", "ours, ns", "LLVM, ns", "ratio"
@@ -50,11 +51,10 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         let ratio = ours.parse::<f64>()? / theirs.parse::<f64>()?;
         let verdict = if agree == "1" { "" } else { "  WRONG RESULT" };
         println!("{name:20}{ours:>10}{theirs:>10}{ratio:8.2}{verdict}");
-        logarithms[usize::from(is_explicit == "1")].push(ratio.ln());
+        ratios[usize::from(is_explicit == "1")].push(ratio);
         all_agree &= agree == "1";
     }
-    let [scalar, explicit] =
-        logarithms.map(|all| (all.iter().sum::<f64>() / all.len() as f64).exp());
+    let [scalar, explicit] = ratios.map(|all| geometric_mean(all.into_iter()));
     println!("geometric means: explicit vectors {explicit:.2}, scalar loops {scalar:.2}");
     Ok(all_agree && explicit <= arguments.most)
 }

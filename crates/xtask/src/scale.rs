@@ -4,7 +4,7 @@ pub mod shapes;
 
 use crate::command::{self, Cost};
 use crate::target::Target;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -49,6 +49,11 @@ fn measure(command: &Path, ir: &str, target: Target, threads: u32) -> Result<Cos
 pub fn run(arguments: &Arguments) -> Result<bool> {
     let Arguments { command, size, .. } = arguments;
     let is_chosen = |name: &str| name.contains(&arguments.pattern);
+    let mut names = shapes::SHAPES.iter().map(|shape| shape.0);
+    ensure!(
+        names.any(is_chosen) || is_chosen("threads"),
+        "nothing was selected"
+    );
     let mut passes = true;
     for &target in Target::value_variants() {
         if arguments.target.is_some_and(|chosen| chosen != target) {

@@ -63,11 +63,11 @@ fn compilation(folder: &Path, row: &Row) -> Result<Vec<String>> {
         let value = row.field(title)?;
         words.extend((!value.is_empty()).then(|| format!("--{flag}={value}")));
     }
-    let (folder, list) = (folder.display(), |title| {
-        row.field(title).map(str::split_whitespace)
-    });
-    words.extend(list("modules")?.map(|path| format!("{folder}/{path}")));
-    words.extend(list("libraries")?.map(|name| format!("--link={folder}/../libraries/{name}.bc")));
+    let list = |title| row.field(title).map(str::split_whitespace);
+    let libraries = manifest::usual_libraries(folder);
+    words.extend(list("modules")?.map(|path| format!("{}/{path}", folder.display())));
+    words
+        .extend(list("libraries")?.map(|name| format!("--link={}/{name}.bc", libraries.display())));
     Ok(words)
 }
 
@@ -164,5 +164,6 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         "{} files, {refused} refused as input, {failed} failed",
         jobs.len()
     );
+    ensure!(refused < jobs.len(), "every file was refused");
     Ok(failed == 0 && shares[1] >= arguments.least)
 }

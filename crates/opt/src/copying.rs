@@ -1,5 +1,6 @@
 //! Copies blocks within a function.
 
+use crate::cost::spend;
 use ferrocast_ir::{Block, Body, Op, Value};
 
 /// What each value and block of the original is in the latest copy.
@@ -76,6 +77,26 @@ impl Copier {
                 .iter()
                 .for_each(|value| self.values[value.index()] = Value::NONE);
         }
+    }
+}
+
+/// A copy has to find its original's entries in the phis that it leads to. That takes quadratic time
+/// where many originals lead to one block, so long phis come out of a budget.
+pub struct PhiBudget(usize);
+
+impl PhiBudget {
+    const LONG: usize = 128;
+
+    pub fn full() -> Self {
+        Self(1 << 22)
+    }
+
+    pub fn affords(&mut self, body: &Body, targets: impl Iterator<Item = Block>) -> bool {
+        let lengths = targets
+            .flat_map(|to| body.phis(to))
+            .map(|&phi| body.operands(phi).len());
+        let cost = lengths.filter(|&length| length > Self::LONG).sum();
+        spend(&mut self.0, cost)
     }
 }
 

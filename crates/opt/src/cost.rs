@@ -130,3 +130,11 @@ impl Function<'_> {
                 .any(|&set| attributes.mask(set) & AttributeKind::NoUndef.bit() != 0)
     }
 }
+
+/// Takes `cost` out of a budget, if that much is left.
+pub fn spend(budget: &mut usize, cost: usize) -> bool {
+    budget
+        .checked_sub(cost)
+        .map(|left| *budget = left)
+        .is_some()
+}

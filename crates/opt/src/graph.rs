@@ -7,6 +7,7 @@ mod speculate;
 mod switches;
 pub mod undefined;
 
+use crate::cost::spend;
 use crate::manager::Function;
 use ferrocast_analysis::{Effects, substitute_and_sweep};
 use ferrocast_ir::{
@@ -20,6 +21,8 @@ const VISITS_PER_BLOCK: usize = 12;
 /// `WIDE`, they come out of one budget.
 const WIDE: usize = 64;
 const WIDE_BUDGET: usize = 1 << 18;
+/// The same for merging a block into the one before, which only renames its edges.
+const RENAMING_BUDGET: usize = 1 << 22;
 
 struct Cleaner<'f, 'a> {
     f: &'f mut Function<'a>,
@@ -30,6 +33,7 @@ struct Cleaner<'f, 'a> {
     uses: Vec<u32>,
     substitution: Substitution,
     pending: Vec<Block>,
+    renaming_budget: usize,
     /// Where [`Build`] puts instructions: before this block's terminator.
     block: Block,
 }
@@ -120,6 +124,7 @@ pub fn run(f: &mut Function) -> bool {
         uses: f.body.use_counts(),
         substitution: Substitution::default(),
         pending: cfg.order.iter().rev().copied().collect(),
+        renaming_budget: RENAMING_BUDGET,
         block: f.body.entry(),
         f,
     };
@@ -128,7 +133,9 @@ pub fn run(f: &mut Function) -> bool {
         let Some(block) = cleaner.pending.pop() else {
             break;
         };
-        if cleaner.is_alive(block) && cleaner.affords(block, &mut budget) && cleaner.improve(block)
+        if cleaner.is_alive(block)
+            && spend(&mut budget, cleaner.edge_cost(block))
+            && cleaner.improve(block)
         {
             has_cleaned = true;
             cleaner.revisit_predecessors(block);
@@ -148,17 +155,13 @@ impl Cleaner<'_, '_> {
         block == self.f.body.entry() || !self.predecessors[block.index()].is_empty()
     }
 
-    fn affords(&self, block: Block, budget: &mut usize) -> bool {
+    fn edge_cost(&self, block: Block) -> usize {
         let widths = self
             .f
             .body
             .successors(block)
             .map(|next| self.predecessors[next.index()].len());
-        let cost = widths.max().filter(|&width| width > WIDE).unwrap_or(0);
-        budget
-            .checked_sub(cost)
-            .map(|left| *budget = left)
-            .is_some()
+        widths.max().filter(|&width| width > WIDE).unwrap_or(0)
     }
 
     fn revisit_predecessors(&mut self, block: Block) {
@@ -312,6 +315,10 @@ impl Cleaner<'_, '_> {
 
     fn absorb(&mut self, block: Block, next: Block) -> bool {
         if !self.has_only_predecessor(next, block) {
+            return false;
+        }
+        let cost = self.edge_cost(next);
+        if !spend(&mut self.renaming_budget, cost) {
             return false;
         }
         self.drop_single_phis(next);

@@ -13,10 +13,14 @@ mod tested;
 mod trips;
 pub mod unroll;
 
+use crate::copying::PhiBudget;
 use crate::manager::Function;
 use crate::regions::close_regions;
 use ferrocast_analysis::{LoopId, Loops};
 use ferrocast_ir::{Attachments, Block, Cfg, Dominators, MetaKind};
+
+/// Copying fewer needs no [`PhiBudget`].
+const MANY_LOOPS: usize = 64;
 
 /// A function's loops, each with one edge into its header from outside and one from inside.
 /// The block that enters a loop leads nowhere else.
@@ -78,8 +82,15 @@ impl Nest {
     ) -> Vec<(LoopId, P)> {
         let (mut plans, mut must_wait) = (Vec::new(), vec![false; self.loops.all().len()]);
         let mut regions = vec![None; f.body.blocks.len()];
+        let mut budget = (must_wait.len() > MANY_LOOPS).then(PhiBudget::full);
         for id in self.loops.all() {
             if let Some(plan) = (!must_wait[id.index()]).then(|| plan(f, id)).flatten() {
+                if let Some(budget) = &mut budget {
+                    let exits = self.loops.exits(f.body, id).into_iter().map(|(_, to)| to);
+                    if !budget.affords(f.body, exits) {
+                        break;
+                    }
+                }
                 self.loops
                     .blocks(id)
                     .iter()

@@ -1,6 +1,6 @@
 //! Jump threading: a predecessor that decides a block's branch gets a copy of the block.
 
-use crate::copying::{Copier, copy_for_predecessor};
+use crate::copying::{Copier, PhiBudget, copy_for_predecessor};
 use crate::manager::Function;
 use crate::regions::spill_escaping;
 use crate::sroa;
@@ -88,6 +88,7 @@ pub fn run(f: &mut Function) -> bool {
     }
     let cfg = Cfg::new(f.body);
     let (mut is_chosen, mut plans) = (vec![false; f.body.blocks.len()], Vec::new());
+    let mut budget = PhiBudget::full();
     for &block in &cfg.order {
         // The copies of a chosen predecessor come later, and will want their own.
         if !cfg
@@ -98,6 +99,7 @@ pub fn run(f: &mut Function) -> bool {
             plans.extend(
                 deciders(f, &cfg, block)
                     .into_iter()
+                    .filter(|_| budget.affords(f.body, f.body.successors(block)))
                     .map(|from| (block, from)),
             );
             is_chosen[block.index()] = plans.last().is_some_and(|plan| plan.0 == block);

@@ -170,10 +170,11 @@ impl Merger<'_, '_> {
         };
         let mut keys: Vec<_> = self.events.iter().enumerate().filter_map(key).collect();
         keys.sort_unstable();
-        for group in keys
-            .chunk_by(|a, b| a.0 == b.0)
-            .filter(|group| group.len() > 1)
-        {
+        let groups = keys.chunk_by(|a, b| a.0 == b.0);
+        let mut groups = Vec::from_iter(groups.filter(|group| group.len() > 1));
+        // One merge can allow another, and the handles of constants depend on the threads.
+        groups.sort_by_key(|group| group[0].0.0.is_const().then_some(group[0].2));
+        for group in groups {
             let (size, members) = (group[0].0.2, Vec::from_iter(group.iter().map(|key| key.2)));
             let mut rest = &members[..];
             while !rest.is_empty() {

@@ -6,6 +6,7 @@ use ferrocast_ir::{
     AttributeKind, Block, Body, Cfg, Intrinsic, Module, Op, Slot, Type, TypeKind, Value,
 };
 use rustc_hash::FxHashMap;
+use std::cmp::Ordering;
 use std::rc::Rc;
 
 /// An access of more scalars than this keeps its alloca in memory.
@@ -116,6 +117,25 @@ pub struct Slice {
     pub ty: Type,
 }
 
+impl Slice {
+    /// Leaves at one place go by what their types are, since handles depend on the threads. Only
+    /// types that are never chosen between can tie.
+    #[inline]
+    fn compare(&self, other: &Self, module: &Module) -> Ordering {
+        let place = |slice: &Self| (slice.candidate, slice.start, slice.end);
+        let shape = |ty: Type| {
+            let lane = match module.types[module.types.scalar(ty)] {
+                TypeKind::Int(bits) => (0, bits),
+                TypeKind::Float(format) => (1, format as u32),
+                TypeKind::Pointer(space) => (2, space),
+                _ => (3, 0),
+            };
+            (module.types.lanes(ty), lane, ty)
+        };
+        (place(self).cmp(&place(other))).then_with(|| shape(self.ty).cmp(&shape(other.ty)))
+    }
+}
+
 #[derive(Default)]
 pub struct Survey {
     pub candidates: Vec<Candidate>,
@@ -206,7 +226,7 @@ impl Survey {
         whole
             .into_iter()
             .for_each(|slice| survey.add_leaves(module, slice));
-        survey.slices.sort_unstable();
+        survey.slices.sort_unstable_by(|a, b| a.compare(b, module));
         survey.slices.dedup();
         survey
     }

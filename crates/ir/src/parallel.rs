@@ -81,6 +81,12 @@ impl<'a> Batch<'a> {
             }
             collect(module, done.position, result, Globals(&joiner.globals))?;
         }
+        debug_assert!(
+            copies
+                .iter()
+                .all(|copy| keeps_globals(module, copy, shared)),
+            "a thread changed a global, and the change is lost"
+        );
         if !bodies.is_empty() {
             let translate =
                 |(_, body, thread): &mut (_, Box<_>, usize)| joiners[*thread].translate(body);
@@ -140,6 +146,28 @@ impl<'a> Batch<'a> {
         all.sort_by_key(|(_, done)| done.position);
         (copies, all)
     }
+}
+
+/// Whether the globals that a copy started with are still as in the module, bodies aside.
+fn keeps_globals(module: &Module, copy: &Module, shared: Extent) -> bool {
+    let outline = |global: &Global| {
+        let content = match &global.kind {
+            GlobalKind::Variable(variable) => (variable.initializer, variable.is_constant),
+            GlobalKind::Alias(target) | GlobalKind::IFunc(target) => (Some(*target), false),
+            GlobalKind::Function(_) | GlobalKind::Removed => (None, global.is_removed()),
+        };
+        (
+            (global.name, global.value_type, global.space, global.linkage),
+            (
+                global.align,
+                global.section,
+                global.attributes,
+                global.attachments,
+            ),
+            content,
+        )
+    };
+    ((0..shared.globals).map(GlobalId)).all(|id| outline(&module[id]) == outline(&copy[id]))
 }
 
 /// Takes over what one function added to a copy. The only globals among that are declarations.

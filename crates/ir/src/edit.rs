@@ -132,17 +132,24 @@ impl Body {
     /// Drops the debug records of values that are gone. A value need not dominate its record, so
     /// its block can go while the record stays.
     pub fn drop_stale_records(&mut self) {
-        let mut is_listed = vec![false; self.value_count()];
-        for value in self.parameters().chain(self.instructions()) {
-            is_listed[value.index()] = true;
-        }
-        let is_gone = |operand: &Value| is_listed.get(operand.index()) == Some(&false);
-        let is_stale = |&value: &Value| {
-            self.is(value, Op::DebugRecord) && self.operands(value).iter().any(is_gone)
+        let (mut is_listed, mut early) = (vec![false; self.value_count()], Vec::new());
+        is_listed[..self.parameter_count()].fill(true);
+        let names_unlisted = |record, is_listed: &[bool]| {
+            let mut operands = self.operands(record).iter();
+            operands.any(|operand| is_listed.get(operand.index()) == Some(&false))
         };
-        let stale = Vec::from_iter(self.instructions().filter(is_stale));
-        if !stale.is_empty() {
-            stale
+        // Nearly every record comes after its value, and needs no second look.
+        for &block in &self.order {
+            for &value in &self[block].insts {
+                is_listed[value.index()] = true;
+                if self[value].op == Op::DebugRecord && names_unlisted(value, &is_listed) {
+                    early.push(value);
+                }
+            }
+        }
+        early.retain(|&record| names_unlisted(record, &is_listed));
+        if !early.is_empty() {
+            early
                 .iter()
                 .for_each(|record| is_listed[record.index()] = false);
             self.retain(|value| is_listed[value.index()]);

@@ -11,6 +11,8 @@ use rustc_apfloat::Round;
 pub enum Use {
     Read,
     Write,
+    /// A promise that the bytes can be accessed.
+    Promise,
 }
 
 impl Interpreter<'_> {
@@ -37,10 +39,10 @@ impl Interpreter<'_> {
         }
         self.rely_on(pointer.first(), "an address")?;
         let bad = |why: &str| {
-            let verb = if purpose == Use::Read {
-                "read"
-            } else {
+            let verb = if purpose == Use::Write {
                 "write"
+            } else {
+                "read"
             };
             undefined(format!("a {size}-byte {verb} {why}"))
         };
@@ -52,7 +54,9 @@ impl Interpreter<'_> {
         };
         let object = &mut self.memory[object];
         match object.role {
-            Role::Freed | Role::Dormant => bad("of an object outside its lifetime"),
+            Role::Freed => bad("of an object outside its lifetime"),
+            // A dormant object holds poison, and may be read.
+            Role::Dormant if purpose != Use::Read => bad("of an object outside its lifetime"),
             Role::Constant if purpose == Use::Write => bad("of a constant"),
             Role::External => unsupported("variables that are defined in another module"),
             _ if offset < 0 || offset + i128::from(size) > object.size.into() => bad(&format!(

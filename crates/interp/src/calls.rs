@@ -168,7 +168,12 @@ impl<'m> Interpreter<'m> {
             self.apply_attributes(site.attributes, Slot::Param(index), argument)?;
         }
         let name = str::from_utf8(module.name_of(callee)).unwrap_or_default();
+        let is_empty = |one: &Datum| one.lanes.is_empty() && module.types.is_aggregate(one.ty);
         let result = match global.intrinsic {
+            // Nothing has checked the signatures of these.
+            Some(Intrinsic::Other) if arguments.iter().any(is_empty) => {
+                return unsupported(format!("`{name}` with an empty argument"));
+            }
             Some(Intrinsic::Other) if let Some(name) = name.strip_prefix("llvm.amdgcn.") => {
                 return self.amdgcn_call(thread, name, inst, arguments);
             }

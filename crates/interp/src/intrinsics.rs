@@ -6,7 +6,7 @@ use crate::memory::{Byte, ObjectId, Role};
 use crate::thread::Frame;
 use crate::value::ones;
 use crate::{
-    Cause, Datum, Interpreter, Result, Scalar, Stop, integer, math, undefined, unsupported,
+    Cause, Datum, Interpreter, Result, Scalar, State, Stop, integer, math, undefined, unsupported,
 };
 use ferrocast_ir::{AttributeKind, Flags, FloatFormat, Inst, Intrinsic, Op, Slot};
 use smallvec::SmallVec;
@@ -38,12 +38,12 @@ impl Interpreter<'_> {
             (LifetimeStart | LifetimeEnd, [.., pointer]) => {
                 let object = &mut self.memory[pointer.first().object];
                 if matches!(object.role, Role::Variable | Role::Dormant) {
-                    object.role = if intrinsic == LifetimeStart {
-                        Role::Variable
-                    } else {
-                        Role::Dormant
+                    let byte;
+                    (object.role, byte) = match intrinsic {
+                        LifetimeStart => (Role::Variable, Byte::UNINITIALIZED),
+                        _ => (Role::Dormant, Byte::new(0, State::Poison)),
                     };
-                    object.bytes.fill(Byte::UNINITIALIZED);
+                    object.bytes.fill(byte);
                 }
             }
             (Assume, [condition]) => {

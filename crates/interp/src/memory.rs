@@ -21,6 +21,8 @@ pub struct Byte {
     /// The bits that `state` speaks of. The others are defined.
     pub open: u8,
     pub state: State,
+    /// The open bits that are only known to be [`State::Chosen`], where lanes share the byte.
+    chosen: u8,
     pub(crate) object: ObjectId,
 }
 
@@ -37,12 +39,43 @@ impl Byte {
             value,
             open,
             state,
+            chosen: 0,
             object: ObjectId::NONE,
         }
     }
 
     pub const fn defined(value: u8) -> Self {
         Self::new(value, State::Defined)
+    }
+
+    pub(crate) fn set_state(&mut self, bits: u8, state: State) {
+        let others = self.open & !bits;
+        self.chosen &= others;
+        self.open = if state == State::Defined {
+            others
+        } else {
+            others | bits
+        };
+        if others == 0 {
+            self.state = state;
+        } else if self.state.worst(state) != self.state {
+            (self.state, self.chosen) = (state, others);
+        } else if state != self.state {
+            self.chosen |= self.open & bits;
+        }
+        if self.open != 0 && self.chosen == self.open {
+            (self.state, self.chosen) = (State::Chosen, 0);
+        }
+    }
+
+    /// The state of a value that is made of these bits.
+    pub(crate) fn state_of(self, bits: u8) -> State {
+        match self.open & !self.chosen & bits {
+            _ if self.open & bits == 0 => State::Defined,
+            0 => State::Chosen,
+            own if own == bits || self.state == State::Poison => self.state,
+            _ => State::Chosen,
+        }
     }
 
     /// Whether it has bits that no computation gave: those of poison, `undef` or a NaN's payload.

@@ -66,7 +66,7 @@ impl Interpreter<'_> {
                     AttributeKind::Dereferenceable | AttributeKind::DereferenceableOrNull,
                     size,
                 ) => {
-                    self.access(value, size, 1, Use::Read)?;
+                    self.access(value, size, 1, Use::Promise)?;
                 }
                 _ => {}
             }

@@ -131,14 +131,7 @@ impl Shape {
                 let byte = &mut bytes[index];
                 byte.value = byte.value & !mask | (piece as u8) << shift & mask;
                 byte.object = lane.object;
-                byte.open &= !mask;
-                if byte.open == 0 {
-                    byte.state = State::Defined;
-                }
-                if lane.state != State::Defined {
-                    byte.open |= mask;
-                    byte.state = byte.state.worst(lane.state);
-                }
+                byte.set_state(mask, lane.state);
             }
         }
     }
@@ -162,12 +155,10 @@ impl Shape {
             } else {
                 high |= IBig::from(piece) << position;
             }
-            let here = match (byte.open & mask, byte.state) {
-                (0, _) => State::Defined,
-                (_, State::Poison) => return Scalar::POISON,
-                (_, State::Nan(format)) if Some(format) != leaf.format => State::Chosen,
-                (open, state) if open == mask => state,
-                _ => State::Chosen,
+            let here = match byte.state_of(mask) {
+                State::Poison => return Scalar::POISON,
+                State::Nan(format) if Some(format) != leaf.format => State::Chosen,
+                state => state,
             };
             state = Some(if state.is_none_or(|state| state == here) {
                 here

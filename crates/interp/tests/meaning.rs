@@ -116,3 +116,38 @@ fn an_unknown_modifier_is_not_taken_for_a_type() {
     assert_eq!(call("prmt").unwrap(), "i32 117901063");
     assert_eq!(call("prmt.f4e"), Err(Cause::Unsupported));
 }
+
+#[test]
+fn lanes_that_share_a_byte_keep_their_states() {
+    for ty in ["<1 x i1>", "<2 x i1>", "<8 x i1>"] {
+        for rest in ["poison", "undef", "zeroinitializer"] {
+            let body = format!(
+                "%p = alloca i8; %bit = freeze i1 poison
+                %v = insertelement {ty} {rest}, i1 %bit, i32 0; store {ty} %v, ptr %p
+                %w = load {ty}, ptr %p; %c = extractelement {ty} %w, i32 0
+                br i1 %c, label %a, label %a; a:; %r = icmp eq i1 %c, %bit"
+            );
+            assert_eq!(run("", "i1", &body).unwrap(), "i1 true", "{ty} {rest}");
+        }
+    }
+    let body = "%p = alloca i8; store <2 x i1> <i1 poison, i1 true>, ptr %p
+        %r = load <2 x i1>, ptr %p";
+    assert_eq!(
+        run("", "<2 x i1>", body).unwrap(),
+        "<2 x i1> <i1 poison, i1 true>"
+    );
+}
+
+#[test]
+fn an_alloca_holds_poison_after_its_lifetime() {
+    let body = "%p = alloca i8; call void @llvm.lifetime.start.p0(ptr %p); store i8 1, ptr %p
+        call void @llvm.lifetime.end.p0(ptr %p); %r = load i8, ptr %p";
+    assert_eq!(run("", "i8", body).unwrap(), "i8 poison");
+}
+
+#[test]
+fn a_target_intrinsic_refuses_an_empty_argument() {
+    let declaration = "declare i32 @llvm.spv.thread.id({})";
+    let body = "%r = call i32 @llvm.spv.thread.id({} poison)";
+    assert_eq!(run(declaration, "i32", body), Err(Cause::Unsupported));
+}

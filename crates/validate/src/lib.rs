@@ -171,6 +171,9 @@ impl Checker {
                 "it holds unless an argument is undef; for that case, {reason}"
             )),
             Verdict::Proved => verdict,
+            Verdict::Bounded(rounds) if let Verdict::Bounded(plain) = verdict => {
+                Verdict::Bounded(rounds.min(plain))
+            }
             other => other,
         }
     }

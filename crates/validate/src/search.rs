@@ -22,8 +22,10 @@ pub enum Finding {
 pub struct Search<'a> {
     pub facts: Term,
     pub first_guess: Substitution,
-    /// The source is defined and the target fails to refine it.
+    /// The source is defined, and is not seen to match the target.
     failure: Term,
+    /// A loop of the source is cut short.
+    beyond: Term,
     /// The same, for each guess so far.
     goal: Term,
     /// The choices that `failure` depends on.
@@ -59,8 +61,9 @@ impl<'a> Search<'a> {
     pub fn new(runs: &'a [Run; 2], inputs: &[Vec<Input>], comparison: &Comparison) -> Self {
         let ([source, target], world) = (runs, runs[0].world);
         let fails = Term::any(comparison.failures.iter().map(|failure| failure.condition));
+        // Only the first guess may leave an input out by looping, since the verdict counts on it.
         let failure =
-            fails & !source.beyond & !Term::any(source.faults.iter().map(|fault| fault.0));
+            (fails | source.beyond) & !Term::any(source.faults.iter().map(|fault| fault.0));
         let guesser = Guesser::new(&source.choices.0, &target.choices.0, comparison);
         let mut universal = reachable(&[failure]);
         let mut witnesses = comparison.witnesses.clone();
@@ -82,7 +85,8 @@ impl<'a> Search<'a> {
         let lanes =
             (target.result.iter().copied()).chain(inputs.iter().flatten().map(|input| input.lane));
         Self {
-            goal: first_guess.apply(facts & failure),
+            goal: first_guess.apply(facts & failure & !source.beyond),
+            beyond: source.beyond,
             landmarks: choices.chain(lanes.map(|lane| lane.bits)).collect(),
             unused_strategies: (1..STRATEGIES.len()).collect(),
             doubts: world.take_doubts(),
@@ -148,14 +152,19 @@ impl<'a> Search<'a> {
                 return Ok(true);
             }
         }
-        let fix = |term: Term| {
+        let mut fix = |term: Term| {
             let is_fixed = !self.guesser.variables.contains(&term)
                 && term.operands().iter().all(|one| one.is_constant());
             is_fixed.then(|| Term::constant(term.width(), model.value(term)))
         };
-        let matches = Substitution::default().apply_with(self.facts & !fails, fix);
+        let [matches, loops] = [!fails, self.beyond]
+            .map(|part| Substitution::default().apply_with(self.facts & part, &mut fix));
         match solver.satisfy(matches) {
-            Answer::Impossible => Ok(false),
+            Answer::Impossible => match solver.satisfy(loops) {
+                Answer::Impossible => Ok(false),
+                Answer::Unknown(reason) => Err(reason),
+                Answer::Possible(_) => Err("the source may choose to loop for longer".to_owned()),
+            },
             Answer::Unknown(reason) => Err(reason),
             Answer::Possible(mut answer) => {
                 let instance = self

@@ -127,3 +127,20 @@ define float @src() {
   ret float %r
 }
 define float @tgt() { ret float 0.0 }
+
+;; undecided: a choice that makes the source loop for long is no match
+define i8 @src() {
+e:
+  %n = freeze i8 poison
+  br label %l
+l:
+  %i = phi i8 [0, %e], [%j, %l]
+  %j = add i8 %i, 1
+  %c = icmp eq i8 %i, %n
+  br i1 %c, label %x, label %l
+x:
+  ret i8 1
+}
+define i8 @tgt() {
+  ret i8 2
+}

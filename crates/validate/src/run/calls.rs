@@ -210,7 +210,7 @@ impl<'a> Run<'a> {
             );
         }
         let result = self.run_body(Function::new(module, id).expect("it has a body"), arguments)?;
-        self.pop_locals(count);
+        self.discard_locals(count);
         self.with_fast_math(call.inst, result).map(Some)
     }
 

@@ -349,6 +349,9 @@ impl Run<'_> {
         }
         let is_alive = !self.has_lifetime_marker(frame, value);
         self.add_local(object, Role::Stack, is_alive);
+        if !is_alive {
+            self.wipe(object, false);
+        }
         let start = self.world.known(object).expect("it exists").start;
         Ok(vec![Lane::defined(start).pointing_into(object)])
     }
@@ -414,8 +417,13 @@ impl Run<'_> {
             .alive
             .resize(self.variables.locals.len(), Term::truth(true));
         self.state.alive[self.variables.numbers[&object]] = Term::truth(starts);
+        self.wipe(object, starts);
+    }
+
+    /// Fills an alloca with `undef` if it is alive, and else with poison.
+    fn wipe(&mut self, object: Term, is_alive: bool) {
         let (offset, align) = (Term::zero(64), 1);
-        let byte = (!starts).then(|| Lane::poison(8));
+        let byte = (!is_alive).then(|| Lane::poison(8));
         self.write(Write::Fill(
             Place {
                 object,
@@ -437,6 +445,14 @@ impl Run<'_> {
         self.state
             .alive
             .resize(self.local_count(), Term::truth(false));
+    }
+
+    /// The same, where a caller goes on and may still have their addresses.
+    pub(super) fn discard_locals(&mut self, count: usize) {
+        self.pop_locals(count);
+        for at in count..self.local_count() {
+            self.wipe(self.variables.locals[at].object, false);
+        }
     }
 
     pub(super) fn is_alive(&self, object: Term) -> Term {

@@ -146,3 +146,32 @@ define <256 x i64> @tgt(ptr %p, ptr %q, <256 x i64> %v) {
   store <256 x i64> %v, ptr %p, align 8
   ret <256 x i64> %v
 }
+
+;; refuted: an alloca holds poison before its lifetime
+define i8 @src() {
+  %a = alloca i8
+  call void @llvm.lifetime.start.p0(ptr %a)
+  %r = load i8, ptr %a
+  ret i8 %r
+}
+define i8 @tgt() {
+  %a = alloca i8
+  %r = load i8, ptr %a
+  call void @llvm.lifetime.start.p0(ptr %a)
+  ret i8 %r
+}
+
+;; refuted: and after its function has returned
+define ptr @g() {
+  %a = alloca i8
+  store i8 1, ptr %a
+  ret ptr %a
+}
+define i8 @src() {
+  ret i8 1
+}
+define i8 @tgt() {
+  %p = call ptr @g()
+  %r = load i8, ptr %p
+  ret i8 %r
+}

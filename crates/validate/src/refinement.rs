@@ -206,16 +206,22 @@ impl Comparer<'_, '_> {
 
     fn event_refines(&mut self, source: &Event, target: &Event, when: Term) -> Result<Term> {
         if source.promises != target.promises {
-            let is_added = |promise| !source.promises.contains(promise);
+            let is_new_to = |event: &Event, promise| {
+                !event.promises.contains(promise) && !event.granted.contains(promise)
+            };
             if source
                 .promises
                 .iter()
-                .any(|promise| !target.promises.contains(promise))
+                .any(|promise| is_new_to(target, promise))
             {
                 self.world
                     .doubt(when, "a change in the attributes of a call");
             }
-            if target.promises.iter().any(is_added) {
+            if target
+                .promises
+                .iter()
+                .any(|promise| is_new_to(source, promise))
+            {
                 return Ok(Term::truth(false));
             }
         }

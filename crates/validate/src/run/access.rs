@@ -6,7 +6,7 @@ use super::variables::Role;
 use crate::objects;
 use crate::value::{Kind, Lane, Lanes, Part, Tag, kinds, parts, swap_bytes};
 use crate::{Result, unsupported};
-use ferrocast_ir::{Inst, MemoryRegion, MetaKind, Op, Ordering, Type};
+use ferrocast_ir::{Inst, MemoryEffects, MemoryRegion, MetaKind, Op, Ordering, Type};
 use ferrocast_smt::Term;
 
 /// The bit of each use in [`ferrocast_ir::MemoryEffects::access`].
@@ -295,6 +295,7 @@ impl Run<'_> {
     ) -> Result<Lanes> {
         let (access, mut operands) = (inst.access(), values.to_vec());
         self.doubt(Term::truth(true), "a volatile or atomic access");
+        self.claim_effects(MemoryEffects::ANY);
         values.iter().for_each(|&value| self.leak(value, None));
         let size = parts(self.module, ty).map(|_| {
             if ty == Type::VOID {
@@ -319,7 +320,10 @@ impl Run<'_> {
                 offset,
                 align: address.align,
             };
-            if !access.volatile {
+            if access.volatile {
+                let tags = [Tag::NoRead, Tag::NoWrite].map(|tag| pointer.source().has(tag));
+                self.claim_about_parameter(pointer, Term::any(tags));
+            } else {
                 let purpose = if inst.op == Op::Load {
                     Use::Read
                 } else {

@@ -1,5 +1,6 @@
 //! Calls, and the events that they leave.
 
+mod claims;
 mod unknown;
 
 use super::Run;
@@ -25,6 +26,8 @@ pub struct Event {
     pub title: String,
     /// What the call says of its callee. The target may say less.
     pub promises: Vec<String>,
+    /// What holds of the callee without being said.
+    pub granted: Vec<String>,
     pub operands: Lanes,
     /// The kinds of the first operands, for showing them.
     pub arguments: Vec<Kind>,
@@ -144,9 +147,16 @@ impl<'a> Run<'a> {
                 lanes,
             );
         }
-        let mut unwinds = Term::truth(false);
+        let (mut unwinds, before) = (Term::truth(false), self.state.path);
         let mut result = match self.known_call(&call)? {
-            Some(result) => result,
+            Some(result) => {
+                // An intrinsic that only computes touches no memory, and returns.
+                let intrinsic = call.callee.and_then(|id| module[id].intrinsic);
+                if !intrinsic.is_some_and(|which| which.is_pure()) {
+                    self.claim_promises(&call, call.promises(module), before);
+                }
+                result
+            }
             None => {
                 let callee = frame.body.callee(value);
                 let is_code = matches!(module.const_kind(callee), Some(ConstKind::InlineAsm(_)));
@@ -260,6 +270,7 @@ impl<'a> Run<'a> {
             key,
             title,
             promises,
+            granted: Vec::new(),
             operands,
             arguments: Vec::new(),
             memory: self.state.memory,

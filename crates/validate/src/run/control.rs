@@ -162,6 +162,7 @@ impl<'a> Run<'a> {
                 }
                 _ => self.instruction(frame, value)?,
             };
+            self.note_accuracy(inst, &lanes)?;
             self.define(frame, value, lanes);
         }
         Ok(())

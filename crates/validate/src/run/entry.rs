@@ -1,7 +1,8 @@
 //! The inputs of a function, and what its own attributes promise.
 
 use super::Run;
-use super::promises::unmodelled;
+use super::float::flushing;
+use super::promises::{passing, unmodelled};
 use super::variables::Role;
 use crate::objects::{self, home_of_variable};
 use crate::value::{Kind, Lane, Lanes, Provenance, Tag, kinds};
@@ -46,6 +47,13 @@ fn unchecked_promises(function: Function) -> Vec<String> {
         NoFree,
     ];
     let mut all = unmodelled(module, list, Slot::Function, &of_function);
+    all.extend(flushing(module, list).map(|[key, mode]| {
+        format!(
+            "`{}={}`",
+            module.symbols.text(key),
+            module.symbols.text(mode)
+        )
+    }));
     all.extend(unmodelled(module, list, Slot::Return, &of_value));
     for at in 0..function.body.parameter_count() {
         all.extend(unmodelled(module, list, Slot::Param(at), &of_value));
@@ -69,7 +77,8 @@ impl Run<'_> {
                     .attributes
                     .has_param(function.attributes, at, AttributeKind::ByVal)
             });
-            Ok((kinds?, is_variadic, Vec::from_iter(copies)))
+            let passing = passing(function.module, &[function.attributes], parameters.len());
+            Ok((kinds?, is_variadic, Vec::from_iter(copies), passing))
         };
         if shape(self.function)? != shape(target)? {
             return unsupported("a change of signature");

@@ -9,7 +9,7 @@ use crate::ieee::{Float, negate, with_sign};
 use crate::integer::least_signed;
 use crate::value::{Kind, Lane, Lanes, kinds};
 use crate::{Result, unsupported};
-use ferrocast_ir::{Flags, Inst, Intrinsic, Op, Slot};
+use ferrocast_ir::{AttributeList, Flags, Inst, Intrinsic, MetaKind, Module, Op, Slot, Symbol};
 use ferrocast_smt::{FloatOp, Format, Rounding, Term};
 
 const LICENCES: [(Flags, &str); 4] = [
@@ -18,6 +18,15 @@ const LICENCES: [(Flags, &str); 4] = [
     (Flags::CONTRACT, "contract"),
     (Flags::AFN, "afn"),
 ];
+
+/// The attributes that let a function flush subnormals, each with its value.
+pub fn flushing(module: &Module, list: AttributeList) -> impl Iterator<Item = [Symbol; 2]> {
+    let strings = module.attributes.strings(list, Slot::Function);
+    strings.map(<[Symbol; 2]>::from).filter(|&[key, mode]| {
+        module.symbols[key].starts_with(b"denormal-fp-math")
+            && !matches!(&module.symbols[mode], b"ieee" | b"ieee,ieee")
+    })
+}
 
 impl Run<'_> {
     /// The same number, with whichever NaN is simplest.
@@ -108,18 +117,38 @@ impl Run<'_> {
             let what = format!("the flag `{name}`");
             self.claim(Term::truth(true), what.clone(), result.bits, &what);
         }
-        let (module, list) = (self.module, self.function.attributes);
-        let flushes = module
-            .attributes
-            .strings(list, Slot::Function)
-            .any(|(key, mode)| {
-                module.symbols[key].starts_with(b"denormal-fp-math")
-                    && &module.symbols[mode] != b"ieee,ieee"
-            });
-        if flushes {
+        if flushing(self.module, self.function.attributes)
+            .next()
+            .is_some()
+        {
             let is_tiny = Term::any(operands.iter().chain([&result]).map(|x| x.is_subnormal()));
             self.doubt(is_tiny, "the flushing of subnormals");
         }
+    }
+
+    /// Notes the error that `!fpmath` allows in a result.
+    pub(super) fn note_accuracy(&mut self, inst: &Inst, lanes: &[Lane]) -> Result<()> {
+        let Some(node) = self
+            .module
+            .metadata
+            .attachment(inst.attachments, MetaKind::FPMATH)
+        else {
+            return Ok(());
+        };
+        let error = Vec::from_iter(
+            self.numbers_of(node)?
+                .iter()
+                .filter_map(|bits| bits.small()),
+        );
+        let name = format!("`!fpmath` {error:x?}");
+        for (lane, kind) in lanes.iter().zip(kinds(self.module, inst.ty)?) {
+            let subject = match kind {
+                Kind::Float(format) => self.number(lane.bits, format).bits,
+                _ => lane.bits,
+            };
+            self.claim(Term::truth(true), name.clone(), subject, "`!fpmath`");
+        }
+        Ok(())
     }
 
     fn compute(&mut self, op: FloatOp, flags: Flags, from: Format, operands: &[Lane]) -> Term {

@@ -53,6 +53,20 @@ pub fn unmodelled(
     items.filter_map(name).map(place).collect()
 }
 
+/// The attributes that say how the result and each of `count` arguments lie in registers.
+pub fn passing(module: &Module, lists: &[AttributeList], count: usize) -> Vec<[bool; 3]> {
+    use AttributeKind::*;
+    let has = |slot, kind| {
+        lists
+            .iter()
+            .any(|&list| module.attributes.has(list, slot, kind))
+    };
+    let slots = (0..count).map(Slot::Param).chain([Slot::Return]);
+    slots
+        .map(|slot| [SignExt, ZeroExt, InReg].map(|kind| has(slot, kind)))
+        .collect()
+}
+
 impl Run<'_> {
     pub(super) fn require_all_defined(&mut self, lanes: &mut [Lane]) {
         for lane in lanes {
@@ -134,7 +148,7 @@ impl Run<'_> {
         }
     }
 
-    fn numbers_of(&mut self, node: Meta) -> Result<Vec<Term>> {
+    pub(super) fn numbers_of(&mut self, node: Meta) -> Result<Vec<Term>> {
         let (metadata, mut numbers) = (&self.module.metadata, Vec::new());
         for constant in metadata
             .operands(node)

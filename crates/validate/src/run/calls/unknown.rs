@@ -8,11 +8,11 @@ use super::{Call, LARGEST_COPIED_ARGUMENT, Observation};
 use crate::run::Run;
 use crate::run::access::{Address, Use};
 use crate::run::memory::{Reach, Write};
-use crate::run::promises::{is_within, unmodelled};
+use crate::run::promises::{is_within, passing};
 use crate::run::variables::Role;
 use crate::value::{Lane, Lanes, Tag, kinds};
 use crate::{Obstacle, Result};
-use ferrocast_ir::{AttributeKind, MemoryEffects, MemoryRegion, Module, Op, Slot, TailKind, Type};
+use ferrocast_ir::{AttributeKind, MemoryEffects, MemoryRegion, Op, Slot, TailKind, Type};
 use ferrocast_smt::Term;
 use ferrocast_target::{Behaviour, intrinsic_behaviour, intrinsic_range, launch_range};
 
@@ -32,36 +32,6 @@ struct Handover {
     operands: Lanes,
     readable: Vec<Term>,
     writable: Vec<Term>,
-}
-
-fn promises_of(module: &Module, call: &Call) -> Vec<String> {
-    use AttributeKind::*;
-    let list = call.lists[0];
-    let of_value = [
-        NoAlias,
-        Captures,
-        ReadNone,
-        ReadOnly,
-        WriteOnly,
-        Returned,
-        NoFree,
-        Writable,
-        DeadOnReturn,
-        Initializes,
-    ];
-    let mut all = unmodelled(
-        module,
-        list,
-        Slot::Function,
-        &[NoUnwind, NoFree, NoSync, Speculatable, Memory],
-    );
-    for slot in (0..call.arguments.len())
-        .map(Slot::Param)
-        .chain([Slot::Return])
-    {
-        all.extend(unmodelled(module, list, slot, &of_value));
-    }
-    all
 }
 
 impl<'a> Run<'a> {
@@ -169,17 +139,6 @@ impl<'a> Run<'a> {
         Ok(handover)
     }
 
-    /// A callee might break what the target, but not the source, promises of a parameter.
-    fn claim_about_parameter(&mut self, pointer: Lane, is_promised: Term) {
-        if !is_promised.is_zero() {
-            self.claims.push(crate::run::Claim {
-                condition: self.state.path & is_promised,
-                name: "the attributes of a parameter that is passed on".to_owned(),
-                subject: Term::concat(&[pointer.source().tags, pointer.object()]),
-            });
-        }
-    }
-
     pub(super) fn reach(&mut self, is_open: bool, lent: &[Term], through_leaks: &[Term]) -> Reach {
         let mut objects = if is_open {
             self.leaked(through_leaks)
@@ -210,16 +169,7 @@ impl<'a> Run<'a> {
             Term::truth(is_movable),
             format!("the order of calls such as `{name:.60}`"),
         );
-        let allowed = module.attributes.memory(self.function.attributes);
-        if allowed.intersect(conduct.effects) != conduct.effects {
-            let what = "whether a callee keeps the promises of `memory`";
-            self.claim(
-                self.state.path,
-                format!("{what} ({})", allowed.0),
-                self.state.time,
-                what,
-            );
-        }
+        self.claim_effects(conduct.effects);
         let is_indirect = address.is_some() && call.callee.is_none();
         self.doubt(Term::truth(is_indirect), "the callee of an indirect call");
         let subject = self.state.time;
@@ -250,7 +200,11 @@ impl<'a> Run<'a> {
         let tags = Vec::from_iter(call.bundles.iter().map(|bundle| &bundle.0));
         let name = if address.is_some() { "" } else { &call.name };
         let widths = Vec::from_iter(handover.operands.iter().map(|lane| lane.bits.width()));
-        let key = format!("{name} {types:?} {} {tags:?} {widths:?}", site.convention.0);
+        let passing = passing(module, &call.lists, call.arguments.len());
+        let key = format!(
+            "{name} {types:?} {} {passing:?} {tags:?} {widths:?}",
+            site.convention.0
+        );
         if let Some(address) = address {
             let address = self.require_defined(address, "a callee is poison or undef");
             self.fault(
@@ -259,7 +213,7 @@ impl<'a> Run<'a> {
             );
             handover.operands.push(Lane::defined(address.bits));
         }
-        let mut promises = promises_of(module, call);
+        let mut promises = call.promises(module);
         let is_on_stack = |&object: &Term| !self.has_role(object, Role::Stack).is_zero();
         if matches!(site.tail, TailKind::Tail | TailKind::MustTail)
             && handover.readable.iter().any(is_on_stack)
@@ -279,13 +233,7 @@ impl<'a> Run<'a> {
             &lent,
         );
         if !conduct.is_event {
-            for promise in promises {
-                self.claims.push(crate::run::Claim {
-                    condition: self.state.path,
-                    name: format!("{promise} on a call of `{}`", call.name),
-                    subject: Term::truth(true),
-                });
-            }
+            self.claim_promises(call, promises, self.state.path);
             return self.quiet_call(call, &conduct, key, &handover, seen);
         }
         let (time, title) = (self.state.time, format!("a call of `{:.60}`", call.name));
@@ -296,8 +244,10 @@ impl<'a> Run<'a> {
         self.record(key, title, promises, handover.operands, visible);
         let by_value =
             (0..call.types.len()).take_while(|&at| call.copied_type(module, at).is_none());
-        self.events.last_mut().expect("it was recorded").arguments =
-            by_value.flat_map(|at| types[at].clone()).collect();
+        let granted = self.granted(call);
+        let event = self.events.last_mut().expect("it was recorded");
+        event.granted = granted;
+        event.arguments = by_value.flat_map(|at| types[at].clone()).collect();
         let reach = self.reach(
             elsewhere & Use::Write as u16 != 0,
             &handover.writable,

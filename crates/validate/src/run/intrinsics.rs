@@ -47,7 +47,15 @@ impl Run<'_> {
             (ObjectSize | VaStart | StackRestore, _) => {
                 return unsupported(format!("`{}`", call.name));
             }
-            (Other, Some(first)) => return self.target_intrinsic(call, first),
+            // Nothing has checked the signatures of these.
+            (Other, Some(first)) if !call.arguments.iter().any(Vec::is_empty) => {
+                let kinds = kinds(self.module, call.inst.ty)?;
+                let suits = |lanes: &Lanes| {
+                    let widths = lanes.iter().map(|lane| lane.bits.width());
+                    widths.eq(kinds.iter().map(|kind| kind.width()))
+                };
+                return Ok(self.target_intrinsic(call, first)?.filter(suits));
+            }
             _ if which.is_lanewise() => return self.lanewise(which, call).map(Some),
             _ if which.is_pure() => return Ok(Some(vec![self.reduce(which, call)?])),
             _ => return Ok(None),

@@ -38,3 +38,24 @@ define i1 @src(ptr addrspace(7) noundef %p) {
   ret i1 %r
 }
 define i1 @tgt(ptr addrspace(7) noundef %p) { ret i1 false }
+
+;; undecided: an intrinsic with an odd parameter is unknown
+declare i64 @llvm.nvvm.mulhi.ui(i32, {})
+define i64 @src(i32 %x) {
+  %r = call i64 @llvm.nvvm.mulhi.ui(i32 %x, {} poison)
+  ret i64 %r
+}
+define i64 @tgt(i32 %x) {
+  ret i64 0
+}
+
+;; undecided: so is one with an odd result
+declare {i64,i8} @llvm.nvvm.mulhi.ui(i32, i32)
+define i8 @src(i32 %x) {
+  %r = call {i64,i8} @llvm.nvvm.mulhi.ui(i32 %x, i32 %x)
+  %s = extractvalue {i64,i8} %r, 1
+  ret i8 %s
+}
+define i8 @tgt(i32 %x) {
+  ret i8 0
+}

@@ -117,3 +117,32 @@ fn a_step_promises_only_what_the_test_before_it_shows() {
         new.contains("add nuw") || new.contains("add nsw")
     });
 }
+
+#[test]
+fn loops_that_crowd_one_exit_are_unrolled_within_a_budget() {
+    const LOOPS: usize = 5000;
+    fn generate(_: &mut Rng) -> String {
+        let each = |text: &str| {
+            let fill = |at: usize| {
+                text.replace('$', &at.to_string())
+                    .replace('#', &(at + 1).to_string())
+            };
+            Vec::from_iter((0..LOOPS).map(fill))
+        };
+        let loops = each(
+            "before$:; br label %head$; head$:; %i$ = phi i64 [0, %before$], [%next$, %latch$]
+             %sum$ = add i64 %i$, $; %found$ = icmp eq i64 %sum$, %key
+             br i1 %found$, label %exit, label %latch$; latch$:; %next$ = add i64 %i$, 1
+             %more$ = icmp ult i64 %next$, 2; br i1 %more$, label %head$, label %before#; ",
+        );
+        format!(
+            "define i64 @f(i64 %a, i64 %b) {{; %key = and i64 %a, 127; br label %before0; {}
+             before{LOOPS}:; ret i64 %b; exit:; %result = phi i64 {}; ret i64 %result; }}",
+            loops.concat(),
+            each("[%i$, %head$]").join(", "),
+        )
+    }
+    check("loop-unroll,simplifycfg", NVPTX, 1, generate, |_, new| {
+        (LOOPS / 4..LOOPS).contains(&new.matches(" = phi ").count())
+    });
+}

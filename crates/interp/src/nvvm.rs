@@ -250,6 +250,10 @@ impl<'m> Interpreter<'m> {
             ("fmin" | "fmax", [a, b]) => {
                 float::extreme(Extreme::SkipNan, stem == "fmax", format, a, b)
             }
+            // Unlike `llvm.fabs`, it may give any NaN for a NaN.
+            ("fabs", [a]) if float::widen(format, a).is_nan() => {
+                float::narrow(format, float::widen(format, a), round)
+            }
             ("fabs", [a]) => float::with_sign(format, a, false),
             ("floor", [a]) => float::to_integral(format, a, Round::TowardNegative),
             ("ceil", [a]) => float::to_integral(format, a, Round::TowardPositive),

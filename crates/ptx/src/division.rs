@@ -11,17 +11,24 @@ fn calls_subroutine(body: &Body, value: Value) -> bool {
     body[value].op.is_division() && body[value].ty == Type::I64 && body.operand(value, 1).is_local()
 }
 
-fn quotient(b: &mut Rewriter, op: Op, x: Value, y: Value) -> Value {
+/// The quotient and the remainder. Legalization removes the one that nothing uses.
+fn divide(b: &mut Rewriter, is_signed: bool, x: Value, y: Value) -> [Value; 2] {
     let both = b.binary(Op::Or, x, y);
     let (greatest, unset) = (b.int(Type::I64, u32::MAX.into()), b.poison(Type::I64));
     let is_narrow = b.icmp(IntPredicate::Ule, both, greatest);
-    let narrow = b.when(is_narrow, [unset], |b| {
+    let narrow = b.when(is_narrow, [unset; 2], |b| {
         let [x, y] = [x, y].map(|side| b.resize(side, Type::I32, false));
-        let quotient = b.binary(Op::UDiv, x, y);
-        [b.resize(quotient, Type::I64, false)]
+        [Op::UDiv, Op::URem].map(|op| {
+            let result = b.binary(op, x, y);
+            b.resize(result, Type::I64, false)
+        })
     });
     let is_wide = b.not(is_narrow);
-    b.when(is_wide, narrow, |b| [b.binary(op, x, y)])[0]
+    b.when(is_wide, narrow, |b| {
+        let quotient = b.binary(if is_signed { Op::SDiv } else { Op::UDiv }, x, y);
+        let multiple = b.binary(Op::Mul, quotient, y);
+        [quotient, b.binary(Op::Sub, x, multiple)]
+    })
 }
 
 pub fn shorten(module: &mut Module, body: &mut Body) {
@@ -29,24 +36,17 @@ pub fn shorten(module: &mut Module, body: &mut Body) {
         return;
     }
     body.drop_unreachable();
-    let (homes, mut quotients) = (body.homes(), FxHashMap::default());
+    let (homes, mut results) = (body.homes(), FxHashMap::default());
     let mut b = Rewriter::new(module, body);
     b.visit_all(|b, value| {
         if !calls_subroutine(b.body, value) {
             return Outcome::Keep;
         }
-        let (own, [x, y]) = (b.body[value].op, [0, 1].map(|at| b.body.operand(value, at)));
-        let op = match own {
-            Op::SDiv | Op::SRem => Op::SDiv,
-            _ => Op::UDiv,
-        };
-        let known = quotients.entry((homes[value.index()], op, x, y));
-        let quotient = *known.or_insert_with(|| quotient(b, op, x, y));
-        if own == op {
-            return Outcome::Replace(quotient);
-        }
-        let multiple = b.binary(Op::Mul, quotient, y);
-        Outcome::Replace(b.binary(Op::Sub, x, multiple))
+        let (op, [x, y]) = (b.body[value].op, [0, 1].map(|at| b.body.operand(value, at)));
+        let is_signed = matches!(op, Op::SDiv | Op::SRem);
+        let known = results.entry((homes[value.index()], is_signed, x, y));
+        let both = known.or_insert_with(|| divide(b, is_signed, x, y));
+        Outcome::Replace(both[usize::from(matches!(op, Op::URem | Op::SRem))])
     });
     b.finish();
 }

@@ -11,8 +11,6 @@ impl Chip {
         use Intrinsic::*;
         match operation {
             Operation::Plain(Op::And | Op::Or | Op::Xor) => bits <= 64,
-            // `ptxas` takes `abs.s16` never to wrap.
-            Operation::Intrinsic(Abs) if bits == 16 => false,
             Operation::Plain(_) | Operation::Intrinsic(Abs | SMax | SMin | UMax | UMin) => {
                 (2..=64).contains(&bits)
             }

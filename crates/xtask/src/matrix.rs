@@ -49,7 +49,7 @@ impl Domain {
     fn admit(self, lane: Lane, value: u128) -> u128 {
         match self {
             Self::NotZero | Self::NotZeroOrMinusOne if value == 0 => 3 & lane.mask(),
-            Self::NotZeroOrMinusOne if value == lane.mask() => value - 9,
+            Self::NotZeroOrMinusOne if value == lane.mask() => value.wrapping_sub(9) & lane.mask(),
             Self::NotMinimum if value == lane.sign() => value >> 1,
             Self::Below(limit) => value % u128::from(limit),
             _ => value,

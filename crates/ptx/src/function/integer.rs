@@ -127,6 +127,12 @@ impl Writer<'_> {
         let signed = matches!(which, Abs | SMax | SMin);
         let first = self.extended(arguments[0], signed);
         match which {
+            // `ptxas` takes `abs` never to wrap, which holds only where that would be poison.
+            Abs if self.module.as_int(arguments[1]) == Some(0) => {
+                let operands = [Operand::Integer(0), first];
+                let negated = self.compute(class, &["sub", class.integer(false)], &operands);
+                self.define(value, &["max", class.integer(true)], &[first, negated]);
+            }
             Abs => self.define(value, &["abs", class.integer(true)], &[first]),
             SMax | SMin | UMax | UMin => {
                 let name = if matches!(which, SMax | UMax) {

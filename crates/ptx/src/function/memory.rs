@@ -7,7 +7,7 @@ use crate::convention::Role;
 use crate::select::Form;
 use crate::signature::Declared;
 use crate::text::Text;
-use ferrocast_analysis::{alloca_size, has_fixed_size};
+use ferrocast_analysis::{alloca_size, has_fixed_size, underlying_object};
 use ferrocast_ir::{Access, Block, Inst, MetaKind, Op, Ordering, RmwOp, Type, Value};
 use ferrocast_target::nvptx::*;
 
@@ -40,6 +40,20 @@ fn releases(ordering: Ordering) -> bool {
 }
 
 impl Writer<'_> {
+    /// Whether nothing changes what a load reads while the kernel runs.
+    fn is_invariant(&self, load: Value) -> bool {
+        let (module, attachments) = (&*self.module, self.body[load].attachments);
+        let object = underlying_object(module, self.body, self.body.address(load));
+        let variable = module
+            .as_global(object)
+            .and_then(|id| module[id].variable());
+        variable.is_some_and(|variable| variable.is_constant)
+            || (module
+                .metadata
+                .attachment(attachments, MetaKind::INVARIANT_LOAD))
+            .is_some()
+    }
+
     pub(super) fn alloca(&mut self, block: Block, value: Value, inst: &Inst) {
         let (variable, ty) = (Operand::Variable(value), inst.element_type());
         self.places[value.index()] = Some(variable);
@@ -232,15 +246,9 @@ impl Writer<'_> {
                 this.emit(&[name, order, scope, suffix, shape, element], &operands);
             });
         }
-        let is_invariant = || {
-            self.module
-                .metadata
-                .attachment(inst.attachments, MetaKind::INVARIANT_LOAD)
-                .is_some()
-        };
         let modifiers = match space {
             _ if access.volatile && is_shared => [".volatile", suffix],
-            GLOBAL if stored.is_none() && self.unit.chip.sm >= 32 && is_invariant() => {
+            GLOBAL if stored.is_none() && self.unit.chip.sm >= 32 && self.is_invariant(value) => {
                 [suffix, ".nc"]
             }
             _ => [suffix, ""],

@@ -16,6 +16,27 @@ define i16 @magnitude(i16 %x) {
   ret i16 %r
 }
 
+; CHECK-LABEL: wide_magnitude(
+; CHECK-NOT: abs
+; CHECK: max.s32
+; CHECK: abs.s32
+define i32 @wide_magnitude(i32 %x, i32 %y) {
+  %may.wrap = call i32 @llvm.abs.i32(i32 %x, i1 false)
+  %may.not = call i32 @llvm.abs.i32(i32 %y, i1 true)
+  %r = xor i32 %may.wrap, %may.not
+  ret i32 %r
+}
+
+@table = addrspace(1) constant [4 x i32] [i32 3, i32 1, i32 4, i32 1]
+
+; CHECK-LABEL: from_table(
+; CHECK: ld.global.nc
+define i32 @from_table(i64 %i) {
+  %at = getelementptr i32, ptr addrspace(1) @table, i64 %i
+  %r = load i32, ptr addrspace(1) %at
+  ret i32 %r
+}
+
 ; CHECK-LABEL: free_sign(
 ; CHECK: neg.f32
 define float @free_sign(float %x, float %y, i1 %c) {

@@ -9,6 +9,9 @@ use std::ptr::null_mut;
 const COMPUTE_CAPABILITY: [c_int; 2] = [75, 76];
 const MOST_DYNAMIC_SHARED: c_int = 8;
 const ERROR_LOG_AND_SIZE: [c_int; 2] = [5, 6];
+const STACK_SIZE: c_int = 0;
+/// The driver cannot work out what recursion needs, and gives a thread 1 KB.
+const STACK_BYTES: usize = 4 << 10;
 
 type Handle = *mut c_void;
 
@@ -54,6 +57,7 @@ impl Driver {
         }
         call!(self, cuDevicePrimaryCtxRetain(&mut context => *mut Handle, device => c_int));
         call!(self, cuCtxSetCurrent(context => Handle));
+        call!(self, cuCtxSetLimit(STACK_SIZE => c_int, STACK_BYTES => usize));
         Ok(())
     }
 

@@ -14,6 +14,7 @@ mod lifetimes;
 mod memory;
 mod operand;
 mod phis;
+mod predicates;
 mod tuples;
 mod webs;
 
@@ -67,6 +68,8 @@ struct Writer<'a> {
     constants: FxHashMap<(Class, Operand), Register>,
     /// The packed pair that was last taken apart in this block, and its halves.
     unpacked: Option<(Value, [Operand; 2])>,
+    /// The first logic on each pair of predicates.
+    joined_predicates: FxHashMap<[Register; 2], Op>,
     register_counts: [u32; 4],
     label_count: u32,
     stack_bytes: u64,
@@ -119,6 +122,7 @@ pub fn write(
         members: Vec::new(),
         constants: FxHashMap::default(),
         unpacked: None,
+        joined_predicates: FxHashMap::default(),
         register_counts: webs.register_counts,
         label_count: body.blocks.len() as u32,
         stack_bytes: 0,

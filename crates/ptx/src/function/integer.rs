@@ -17,6 +17,10 @@ impl Writer<'_> {
             };
             return self.define(value, &parts, &sources[..operands.len()]);
         }
+        if class == Class::Predicate && matches!(inst.op, Op::And | Op::Or) {
+            let sides = [a, b].map(|side| self.register(side));
+            return self.join_predicates(value, inst.op, sides);
+        }
         let signed = matches!(inst.op, Op::SDiv | Op::SRem | Op::AShr);
         self.is_clean[value.index()] = matches!(inst.op, Op::UDiv | Op::URem | Op::LShr);
         let (name, suffix) = match inst.op {
@@ -85,34 +89,16 @@ impl Writer<'_> {
     }
 
     pub(super) fn select(&mut self, value: Value, operands: &[Value]) {
-        let (class, condition) = (self.class_of(value), self.source(operands[0]));
+        let class = self.class_of(value);
+        if class == Class::Predicate {
+            return self.select_predicate(value, [operands[0], operands[1], operands[2]]);
+        }
+        let condition = self.source(operands[0]);
         let [yes, no] = [operands[1], operands[2]].map(|operand| match self.raw(operand) {
             literal @ Operand::Integer(_) => literal,
             _ => self.source(operand),
         });
-        if class != Class::Predicate {
-            return self.define(value, &["selp", class.bits()], &[yes, no, condition]);
-        }
-        let (yes_register, no_register) = (self.source(operands[1]), self.source(operands[2]));
-        match (yes, no) {
-            (_, Operand::Integer(0)) => {
-                return self.define(value, &["and.pred"], &[condition, yes_register]);
-            }
-            (Operand::Integer(-1), _) => {
-                return self.define(value, &["or.pred"], &[condition, no_register]);
-            }
-            _ => {}
-        }
-        let inverse = self.compute(class, &["not.pred"], &[condition]);
-        match (yes, no) {
-            (Operand::Integer(0), _) => self.define(value, &["and.pred"], &[inverse, no_register]),
-            (_, Operand::Integer(-1)) => self.define(value, &["or.pred"], &[inverse, yes_register]),
-            _ => {
-                let sides = [[condition, yes_register], [inverse, no_register]];
-                let sides = sides.map(|side| self.compute(class, &["and.pred"], &side));
-                self.define(value, &["or.pred"], &sides);
-            }
-        }
+        self.define(value, &["selp", class.bits()], &[yes, no, condition]);
     }
 
     /// `None` if PTX lacks the operation.

@@ -58,6 +58,24 @@ const FLOAT_USES: [(&str, &str); 5] = [
     ),
 ];
 
+/// Each reads `%x#`, `%both#` and `%either#`, and defines `%r#`.
+const BOOLEAN_USES: [(&str, &str); 4] = [
+    ("select", "%r# = select i1 $b, i1 %x#, i1 %either#"),
+    (
+        "select-by-both",
+        "%y# = xor i1 %both#, true \n %r# = select i1 %y#, i1 %either#, i1 $b",
+    ),
+    (
+        "and",
+        "%y# = and i1 %both#, $b \n %r# = and i1 %y#, %either#",
+    ),
+    ("or", "%y# = xor i1 %both#, $b \n %r# = or i1 %y#, %either#"),
+];
+const BOOLEAN_SOURCE: (&str, &str) = (
+    "pair",
+    "freeze i1 $a \n %both# = and i1 %x#, $b \n %either# = or i1 %x#, $b",
+);
+
 type Table<'a> = &'a [(&'a str, &'a str)];
 
 fn chain(probes: &mut Vec<Probe>, sources: Table, uses: Table, ty: Ty, result: Ty) {
@@ -78,6 +96,8 @@ pub fn add(probes: &mut Vec<Probe>) {
         let [ty, wide] = [bits, 2 * bits].map(|bits| Lane::Int(bits).times(1));
         chain(probes, &INTEGER_SOURCES, &INTEGER_USES, ty, wide);
     }
+    let boolean = Lane::Int(1).times(1);
+    chain(probes, &[BOOLEAN_SOURCE], &BOOLEAN_USES, boolean, boolean);
     for ty in FLOATS.map(|lane| lane.times(1)) {
         chain(probes, &FLOAT_SOURCES, &FLOAT_USES, ty, ty);
     }

@@ -46,6 +46,18 @@ define float @free_sign(float %x, float %y, i1 %c) {
   ret float %r
 }
 
+; CHECK-LABEL: both_and_either(
+; CHECK: and.pred
+; CHECK-NOT: or.pred
+; CHECK: ret;
+define void @both_and_either(i1 %a, i1 %b, ptr %p, ptr %q) {
+  %both = and i1 %a, %b
+  %either = or i1 %b, %a
+  store volatile i1 %both, ptr %p
+  store volatile i1 %either, ptr %q
+  ret void
+}
+
 ; CHECK-LABEL: by_constants(
 ; CHECK-NOT: {{div|rem}}
 ; CHECK: ret;

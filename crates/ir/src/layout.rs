@@ -41,7 +41,6 @@ pub struct DataLayout {
     pub program_space: u32,
     pub globals_space: u32,
     pub non_integral_spaces: Vec<u32>,
-
     pointers: Vec<PointerLayout>,
     alignments: Vec<Alignment>,
     aggregate: (u64, u64),
@@ -69,7 +68,6 @@ impl Default for DataLayout {
             program_space: 0,
             globals_space: 0,
             non_integral_spaces: Vec::new(),
-
             pointers: vec![PointerLayout {
                 space: 0,
                 bits: 64,
@@ -89,7 +87,6 @@ impl Clone for DataLayout {
         Self {
             text: self.text.clone(),
             non_integral_spaces: self.non_integral_spaces.clone(),
-
             pointers: self.pointers.clone(),
             alignments: self.alignments.clone(),
             structs: Mutex::default(),

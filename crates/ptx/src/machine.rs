@@ -113,9 +113,11 @@ impl Machine for Chip {
         MULTIPLY_HIGH[0]
     }
 
-    /// `ptxas` divides by a constant as slowly as by a register.
+    /// `ptxas` divides by a constant as slowly as by a register. Odd widths keep the instruction,
+    /// without which the expansions of their funnel shifts cannot be proved.
     fn expand(&self, b: &mut Rewriter, value: Value) -> Option<Outcome> {
-        b.body[value].op.is_division().then_some(())?;
+        let inst = &b.body[value];
+        (inst.op.is_division() && (Type::I8..=Type::I64).contains(&inst.ty)).then_some(())?;
         divide_by_constant(b, value, MULTIPLY_HIGH).map(Outcome::Replace)
     }
 }
